@@ -1,0 +1,18 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS C CXX)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
+
+# Only nvcc and cuda.h are needed: kernels are embedded as machine code and the driver is loaded at run time.
+set(TRIMTAB_HAVE_CUDA OFF)
+if(TRIMTAB_CUDA)
+  find_package(CUDAToolkit 11.4 QUIET)
+  if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
+    set(TRIMTAB_HAVE_CUDA ON)
+  endif()
+endif()
+message(STATUS "trimtab: CUDA support is ${TRIMTAB_HAVE_CUDA}")

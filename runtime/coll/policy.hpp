@@ -1,0 +1,71 @@
+// What decides a call's algorithm: a forced choice, else a table, else the built-in table, else Open MPI.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "coll/facts.hpp"
+#include "table/selector.hpp"
+#include "table/table.hpp"
+
+namespace trimtab {
+
+class Policy {
+ public:
+  enum class Source : std::uint8_t { table, built_in, safe_default };
+  struct Origin {
+    Source source;
+    std::size_t rule;  // the index within its source
+  };
+
+  explicit Policy(std::vector<Rule> table_rules = {});
+
+  void force(const Choice& choice);
+  // Reads TRIMTAB_FORCE's "allreduce=slices:chunk_bytes=64K,bcast=native". Throws Fault::bad_input.
+  void force(std::string_view list);
+
+  [[nodiscard]] const std::optional<Choice>& forced(Operation op) const {
+    return forced_[static_cast<std::size_t>(op)];
+  }
+  // The table's rules, then the built-in ones, then the safe defaults.
+  [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
+  [[nodiscard]] Origin origin(std::size_t rule) const;
+
+ private:
+  std::vector<Rule> rules_;
+  std::size_t first_built_in_;
+  std::size_t first_safe_default_ = 0;
+  std::array<std::optional<Choice>, all_operations.size()> forced_;
+};
+
+// A policy compiled for one shape of communicator. Looking up neither allocates nor locks.
+class Plan {
+ public:
+  Plan(const Policy& policy, const Shape& shape);
+
+  [[nodiscard]] const std::optional<Choice>& forced(Operation op) const {
+    return forced_[static_cast<std::size_t>(op)];
+  }
+
+  // The first rule that matches and whose algorithm can run, past `after` if that is given. One always exists,
+  // unless `after` is a safe default. Forced choices play no part.
+  [[nodiscard]] const Selector::Entry& select(const Facts& facts, const Selector::Entry* after = nullptr) const;
+
+  [[nodiscard]] const Selector& selector() const { return selector_; }
+
+ private:
+  Selector selector_;
+  std::array<std::optional<Choice>, all_operations.size()> forced_;
+};
+
+// What served a call.
+struct Outcome {
+  Problem problem;
+  std::optional<Choice> choice;  // none if the call moved no data or was left to Open MPI to refuse
+};
+
+}  // namespace trimtab

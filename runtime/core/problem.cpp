@@ -1,0 +1,25 @@
+#include "core/problem.hpp"
+
+#include "core/text.hpp"
+
+namespace trimtab {
+namespace {
+
+constexpr std::array<std::string_view, all_operations.size()> operation_names{"barrier",   "bcast",     "reduce",
+                                                                              "allreduce", "allgather", "alltoall"};
+constexpr std::array<std::string_view, all_memory_kinds.size()> memory_names{"host", "pinned", "managed", "device"};
+
+}  // namespace
+
+std::string_view name(Operation op) { return operation_names.at(static_cast<std::size_t>(op)); }
+std::string_view name(MemoryKind kind) { return memory_names.at(static_cast<std::size_t>(kind)); }
+
+Operation parse_operation(std::string_view text) {
+  return all_operations.at(find_name(text, operation_names, "operation"));
+}
+
+MemoryKind parse_memory_kind(std::string_view text) {
+  return all_memory_kinds.at(find_name(text, memory_names, "memory kind"));
+}
+
+}  // namespace trimtab

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace trimtab {
+
+enum class Operation : std::uint8_t { barrier, bcast, reduce, allreduce, allgather, alltoall };
+
+inline constexpr std::array all_operations{Operation::barrier,   Operation::bcast,     Operation::reduce,
+                                           Operation::allreduce, Operation::allgather, Operation::alltoall};
+
+// Ordered by distance from the CPU. A call whose buffers differ in kind counts as the first kind among them.
+enum class MemoryKind : std::uint8_t { host, pinned, managed, device };
+
+inline constexpr std::array all_memory_kinds{MemoryKind::host, MemoryKind::pinned, MemoryKind::managed,
+                                             MemoryKind::device};
+
+constexpr bool reduces(Operation op) { return op == Operation::reduce || op == Operation::allreduce; }
+constexpr bool has_root(Operation op) { return op == Operation::bcast || op == Operation::reduce; }
+constexpr bool cpu_can_access(MemoryKind kind) { return kind <= MemoryKind::pinned; }
+
+// How a communicator's ranks lie on nodes.
+struct Shape {
+  int ranks = 1;
+  int nodes = 1;
+  int ranks_per_node = 1;  // on the fullest node
+
+  auto operator<=>(const Shape&) const = default;
+};
+
+// Everything that a table may select on. All ranks of a call hold the same value.
+struct Problem {
+  Operation op = Operation::barrier;
+  // Packed bytes: the whole buffer for bcast, reduce and allreduce; what one rank sends to one other for allgather
+  // and alltoall; 0 for barrier.
+  std::size_t bytes = 0;
+  MemoryKind memory = MemoryKind::host;
+  Shape shape;
+  int ranks_per_gpu = 0;  // on the fullest GPU; 0 for host memory
+  bool mps = false;       // every rank reaches its GPU through the Multi-Process Service
+
+  bool operator==(const Problem&) const = default;
+};
+
+std::string_view name(Operation op);
+std::string_view name(MemoryKind kind);
+
+// These ignore letter case, and throw Fault::bad_input with the nearest valid name.
+Operation parse_operation(std::string_view text);
+MemoryKind parse_memory_kind(std::string_view text);
+
+}  // namespace trimtab

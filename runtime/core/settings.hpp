@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "core/text.hpp"
+
+namespace trimtab {
+
+// The TRIMTAB_* environment variables; docs/runtime.md describes each.
+struct Settings {
+  std::string table;
+  std::string force;
+  bool stats = false;
+  bool disable = false;
+  bool cross_memory = true;
+  std::size_t shared_bytes = 8 * mebibyte;
+  std::size_t pool_bytes = 512 * mebibyte;
+  std::size_t ipc_cache_entries = 256;
+  std::size_t ipc_cache_bytes = 4 * gibibyte;
+  std::size_t virtual_nodes = 1;
+};
+
+// Throws Fault::bad_input, naming the variable.
+Settings settings_from_environment();
+
+}  // namespace trimtab

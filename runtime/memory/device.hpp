@@ -1,0 +1,120 @@
+// What trimtab needs from a GPU, free of any vendor's types.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/problem.hpp"
+#include "memory/element.hpp"
+
+namespace trimtab {
+
+// The most sources, and the most destinations, of one reduce or exchange.
+inline constexpr std::size_t max_device_operands = 64;
+
+struct Allocation {
+  std::byte* base = nullptr;
+  std::size_t bytes = 0;
+  std::uint64_t id = 0;  // never reused within a process, though the address is
+};
+
+using IpcHandle = std::array<std::byte, 64>;
+
+// `rows` runs of `row_bytes`, each side with its own distance between runs.
+struct StridedCopy {
+  std::byte* to = nullptr;
+  const std::byte* from = nullptr;
+  std::size_t row_bytes = 0;
+  std::size_t rows = 1;
+  std::ptrdiff_t to_stride = 0;
+  std::ptrdiff_t from_stride = 0;
+};
+
+// For every source s and destination d, `bytes` move from sources[s] + d * source_stride to
+// destinations[d] + s * destination_stride, unless the two addresses are equal.
+struct DeviceExchange {
+  std::span<const std::byte* const> sources;
+  std::span<std::byte* const> destinations;
+  std::size_t bytes = 0;
+  std::size_t source_stride = 0;
+  std::size_t destination_stride = 0;
+};
+
+// Every destination receives the sources folded from left to right. A destination may be one of the sources.
+struct DeviceReduction {
+  std::span<const std::byte* const> sources;
+  std::span<std::byte* const> destinations;
+  std::size_t bytes = 0;
+  Arithmetic arithmetic;
+};
+
+// One GPU context, with a private queue that runs in order and never waits for another process.
+// Any thread may call it, whatever context is current there. Failures throw Fault::environment unless noted.
+class Device {
+ public:
+  using Fence = std::uint64_t;
+
+  struct Identity {
+    std::uint64_t gpu = 0;  // from the UUID, so equal in all processes that use this GPU
+    bool mps = false;
+    bool has_kernels = true;  // without them, only copies work
+  };
+
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual Identity identity() const = 0;
+
+  // Pinned, managed or device memory; null when there is none left.
+  virtual std::byte* allocate(MemoryKind kind, std::size_t bytes) = 0;
+  virtual void release(MemoryKind kind, std::byte* memory) noexcept = 0;
+
+  // Orders later work behind the application's copies and fills of `allocation` that returned before they were done.
+  // Returns whether that put anything in the queue.
+  virtual bool adopt(const Allocation& allocation) = 0;
+
+  // Queued work. `copy` takes memory of any kind; the kernels of the other two take any but pageable host memory.
+  virtual void copy(const StridedCopy& copy) = 0;
+  virtual void exchange(const DeviceExchange& exchange) = 0;
+  virtual void reduce(const DeviceReduction& reduction) = 0;
+
+  // A fence is reached when all work queued before it is done.
+  virtual Fence fence() = 0;
+  virtual bool reached(Fence fence) = 0;
+
+  // None for memory that cannot be exported.
+  virtual std::optional<IpcHandle> export_memory(const Allocation& allocation) = 0;
+  // The base of another process's allocation as mapped here; null when that is refused.
+  virtual std::byte* open(const IpcHandle& handle) = 0;
+  virtual void close(std::byte* mapping) noexcept = 0;
+};
+
+struct Location {
+  MemoryKind kind = MemoryKind::host;
+  Device* device = nullptr;  // null for host memory; lives as long as its driver
+  Allocation allocation;
+};
+
+// The GPUs of one process.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  // Never initialises the GPU library: until the application has, everything is host memory.
+  virtual Location locate(const void* address) = 0;
+
+  // Whether the allocation is still there.
+  virtual bool is_alive(const Allocation& allocation) = 0;
+
+  // For programs that own their process, such as the benchmark: initialises the GPU library and returns GPU
+  // `ordinal` modulo their number. Throws Fault::environment when there is none.
+  virtual Device& start(int ordinal) = 0;
+};
+
+// Null when this build has no GPU support or the machine has no driver.
+std::unique_ptr<Driver> load_driver();
+
+}  // namespace trimtab

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/catalogue.hpp"
+#include "core/problem.hpp"
+#include "table/table.hpp"
+
+namespace trimtab {
+
+// The rules that can match on one communicator, sorted into a short array per operation and memory kind.
+class Selector {
+ public:
+  struct Entry {
+    Range bytes;
+    Range ranks_per_gpu;
+    std::optional<bool> mps;
+    Choice choice;
+    std::size_t rule = 0;  // its index among the rules given
+
+    [[nodiscard]] bool matches(const Problem& problem) const {
+      return bytes.contains(problem.bytes) && ranks_per_gpu.contains(static_cast<std::size_t>(problem.ranks_per_gpu)) &&
+             mps.value_or(problem.mps) == problem.mps;
+    }
+  };
+
+  Selector(std::span<const Rule> rules, const Shape& shape);
+
+  // In the table's order.
+  [[nodiscard]] std::span<const Entry> entries(Operation op, MemoryKind memory) const {
+    return entries_[static_cast<std::size_t>(op)][static_cast<std::size_t>(memory)];
+  }
+
+ private:
+  std::array<std::array<std::vector<Entry>, all_memory_kinds.size()>, all_operations.size()> entries_;
+};
+
+}  // namespace trimtab

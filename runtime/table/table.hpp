@@ -1,0 +1,77 @@
+// A selection table in memory. docs/tables.md describes the file.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/catalogue.hpp"
+#include "core/problem.hpp"
+
+namespace trimtab {
+
+// Both ends belong to it. The default holds every value.
+struct Range {
+  static constexpr std::size_t unbounded = std::numeric_limits<std::size_t>::max();
+
+  std::size_t min = 0;
+  std::size_t max = unbounded;
+
+  [[nodiscard]] bool contains(std::size_t value) const { return min <= value && value <= max; }
+  bool operator==(const Range&) const = default;
+};
+
+struct Rule {
+  Operation op = Operation::barrier;
+  std::vector<MemoryKind> memory;  // empty for every kind
+  Range nodes;
+  Range ranks_per_node;
+  Range ranks_per_gpu;
+  std::optional<bool> mps;
+  Range bytes;
+  Choice choice;
+  std::optional<double> gain;  // measured speed over the built-in default
+  std::string note;
+
+  bool operator==(const Rule&) const = default;
+};
+
+using Properties = std::map<std::string, std::string>;
+
+struct Provenance {
+  Properties machine;  // empty when the table is meant for any machine
+  Properties libraries;
+  std::string date;
+  std::string command;
+
+  bool operator==(const Provenance&) const = default;
+};
+
+struct Table {
+  Provenance provenance;
+  std::vector<Rule> rules;
+
+  bool operator==(const Table&) const = default;
+};
+
+// Both throw Fault::bad_input, naming the file (`origin`), the place in it and the fix.
+Table parse_table(std::string_view text, std::string_view origin, Catalogue catalogue);
+Table read_table(const std::filesystem::path& path, Catalogue catalogue);
+
+// One rule per line, so that tables can be compared with diff.
+std::string format_table(const Table& table, Catalogue catalogue);
+
+// Covers conditions and choices only: equal for tables that select alike, however they are spelt.
+std::uint64_t hash_rules(std::span<const Rule> rules, Catalogue catalogue);
+
+// tables/default.json, as compiled in.
+Table built_in_table(Catalogue catalogue);
+
+}  // namespace trimtab

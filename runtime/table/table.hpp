@@ -17,6 +17,9 @@
 
 namespace trimtab {
 
+inline constexpr std::string_view table_format = "trimtab-table";
+inline constexpr std::size_t table_version = 1;  // the one written, and the newest read
+
 // Both ends belong to it. The default holds every value.
 struct Range {
   static constexpr std::size_t unbounded = std::numeric_limits<std::size_t>::max();
@@ -67,6 +70,10 @@ Table read_table(const std::filesystem::path& path, Catalogue catalogue);
 
 // One rule per line, so that tables can be compared with diff.
 std::string format_table(const Table& table, Catalogue catalogue);
+std::string format_rule(const Rule& rule, Catalogue catalogue);
+
+// A rule's conditions and choice in one fixed spelling.
+std::string canonical_rule(Rule rule, Catalogue catalogue);
 
 // Covers conditions and choices only: equal for tables that select alike, however they are spelt.
 std::uint64_t hash_rules(std::span<const Rule> rules, Catalogue catalogue);

@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <tuple>
+
+#include "core/files.hpp"
+#include "core/text.hpp"
+#include "table/document.hpp"
+#include "table/table.hpp"
+
+extern "C" const char trimtab_default_table[];  // NOLINT(modernize-avoid-c-arrays): the assembler defines it
+
+namespace trimtab {
+namespace {
+
+constexpr std::size_t largest_table_bytes = 16 * mebibyte;
+
+// Comes before every other check, so that another kind of file, or a newer table, is not blamed for its keys.
+void check_format(const Field& root) {
+  constexpr std::string_view remedy = "give a table, which `trimtab tune -o FILE` writes";
+  if (!root.is_object()) root.fail(fmt::format("not a trimtab table, which starts with '{{'; {}", remedy));
+  if (root.find("benchmarks")) root.fail(fmt::format("this file holds benchmark results; {}", remedy));
+  if (const auto format = root.find("format"); format && lower_case(trim(format->text())) != table_format) {
+    format->fail(fmt::format(R"({:.60} is not "{}"; {})", json_string(format->text()), table_format, remedy));
+  }
+  const auto version = root.find("version");
+  if (!version) return;
+  if (version->count() > table_version) {
+    version->fail(fmt::format("version {} is newer than trimtab {} reads ({}); upgrade trimtab, or tune again",
+                              version->count(), TRIMTAB_VERSION, table_version));
+  }
+  if (version->count() == 0) version->fail(fmt::format("there is no version 0; write {}", table_version));
+}
+
+Range read_range(const std::optional<Field>& field, std::size_t (Field::*read_end)() const) {
+  if (!field) return {};
+  if (field->is_list()) field->fail(R"(found a list; write one value, or a range as {"min": 2, "max": 8})");
+  if (!field->is_object()) {
+    const std::size_t value = (*field.*read_end)();
+    return {value, value};
+  }
+  field->allow_only({"min", "max"});
+  const auto min = field->find("min");
+  const auto max = field->find("max");
+  const Range range{min ? (*min.*read_end)() : 0, max ? (*max.*read_end)() : Range::unbounded};
+  if (min && max && range.min > range.max) {
+    field->fail(fmt::format("min ({}) is above max ({}); swap them", min->text(), max->text()));
+  }
+  return range;
+}
+
+std::vector<MemoryKind> read_memory(const Field& field) {
+  std::vector<MemoryKind> kinds;
+  for (const Field& item : field.is_list() ? field.items() : std::vector{field}) {
+    const std::string word = item.text();
+    const MemoryKind kind = item.located([&] { return parse_memory_kind(word); });
+    if (std::ranges::find(kinds, kind) == kinds.end()) kinds.push_back(kind);
+  }
+  if (kinds.empty()) field.fail(R"(the list is empty; name a memory kind, or leave "memory" out to match all)");
+  return kinds;
+}
+
+Choice read_choice(const Field& rule, Operation op, Catalogue catalogue) {
+  const Field algorithm = rule.require("algorithm", R"("native")");
+  const std::string word = algorithm.text();
+  Choice choice = algorithm.located([&] { return parse_choice(catalogue, op, word); });
+  if (const auto parameters = rule.find("parameters")) {
+    for (const auto& parameter : parameters->members()) {
+      const std::size_t value = parameter.second.bytes();
+      parameter.second.located([&] { set_parameter(catalogue, choice, parameter.first, value); });
+    }
+  }
+  return choice;
+}
+
+Rule read_rule(const Field& field, Catalogue catalogue) {
+  field.allow_only({"op", "memory", "nodes", "ranks_per_node", "ranks_per_gpu", "mps", "bytes", "algorithm",
+                    "parameters", "gain", "note"});
+  Rule rule;
+  const Field op = field.require("op", R"("allreduce")");
+  const std::string op_name = op.text();
+  rule.op = op.located([&] { return parse_operation(op_name); });
+  if (const auto memory = field.find("memory")) rule.memory = read_memory(*memory);
+  rule.nodes = read_range(field.find("nodes"), &Field::count);
+  rule.ranks_per_node = read_range(field.find("ranks_per_node"), &Field::count);
+  rule.ranks_per_gpu = read_range(field.find("ranks_per_gpu"), &Field::count);
+  if (const auto mps = field.find("mps")) rule.mps = mps->truth();
+  rule.bytes = read_range(field.find("bytes"), &Field::bytes);
+  rule.choice = read_choice(field, rule.op, catalogue);
+  if (const auto gain = field.find("gain")) {
+    if (gain->number() <= 0) gain->fail("a gain is a ratio of speeds; write a number above 0, or leave it out");
+    rule.gain = gain->number();
+  }
+  if (const auto note = field.find("note")) rule.note = note->text();
+  return rule;
+}
+
+Properties read_properties(const Field& field) {
+  Properties properties;
+  for (const auto& [key, value] : field.members()) properties.emplace(key, value.text());
+  return properties;
+}
+
+Provenance read_provenance(const Field& field) {
+  field.allow_only({"machine", "libraries", "date", "command"});
+  Provenance provenance;
+  if (const auto machine = field.find("machine")) provenance.machine = read_properties(*machine);
+  if (const auto libraries = field.find("libraries")) provenance.libraries = read_properties(*libraries);
+  if (const auto date = field.find("date")) provenance.date = date->text();
+  if (const auto command = field.find("command")) provenance.command = command->text();
+  return provenance;
+}
+
+}  // namespace
+
+Table parse_table(std::string_view text, std::string_view origin, Catalogue catalogue) {
+  const Document document{text, origin};
+  const Field root = document.root();
+  check_format(root);
+  root.allow_only({"$schema", "format", "version", "provenance", "rules"});
+  std::ignore = root.require("format", json_string(table_format));
+  std::ignore = root.require("version", std::to_string(table_version));
+
+  Table table;
+  if (const auto provenance = root.find("provenance")) table.provenance = read_provenance(*provenance);
+  for (const Field& rule : root.require("rules", "[]").items()) table.rules.push_back(read_rule(rule, catalogue));
+  return table;
+}
+
+Table read_table(const std::filesystem::path& path, Catalogue catalogue) {
+  return parse_table(read_file(path, largest_table_bytes), path.string(), catalogue);
+}
+
+Table built_in_table(Catalogue catalogue) {
+  return parse_table(static_cast<const char*>(trimtab_default_table), "the built-in table", catalogue);
+}
+
+}  // namespace trimtab

@@ -1,0 +1,4 @@
+trimtab_library(topology
+  SOURCES machine.cpp
+  PUBLIC trimtab_table
+  PRIVATE PkgConfig::hwloc)

@@ -11,6 +11,8 @@ include(BuildSettings)
 include(Dependencies)
 
 add_subdirectory(runtime)
+add_subdirectory(tuner)
+add_subdirectory(cli)
 
 if(TRIMTAB_TESTS)
   enable_testing()

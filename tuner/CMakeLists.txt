@@ -1,0 +1,4 @@
+trimtab_library(launch
+  SOURCES launch.cpp process.cpp
+  PUBLIC trimtab_core
+  PRIVATE trimtab_topology)

@@ -10,6 +10,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(BuildSettings)
 include(Dependencies)
 
+add_subdirectory(examples)
 add_subdirectory(runtime)
 add_subdirectory(tuner)
 add_subdirectory(cli)

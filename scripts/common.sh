@@ -2,11 +2,14 @@
 # Shared by the scripts in this folder: messages, tool look-up and the build. Sourced, not run.
 
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd -P)
-jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(env -u OMP_NUM_THREADS nproc)}
+
+usable_cpus() { env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc; }
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(usable_cpus)}
 
 say() { printf '\n== %s\n' "$*"; }
 note() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 have() { command -v "$1" >/dev/null; }
+is_root() { [[ $(id -u) == 0 ]]; }
 
 # fail STATUS MESSAGE
 fail() {
@@ -26,7 +29,7 @@ first_command() {
 }
 
 # The project is checked with version 19. The others are for distributions that lack it, nearest first.
-clang_versions=(19 20 18 21 17)
+clang_versions=(19 20 18 21 17 16 15)
 
 # clang_tool clang-format|clang-tidy prints the path of the best version present.
 clang_tool() {
@@ -52,7 +55,12 @@ find_compilers() {
 
 # Open MPI refuses to start as root without these, and containers often have no other user.
 allow_mpi_as_root() {
-  if ((EUID == 0)); then export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1; fi
+  if is_root; then export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1; fi
+}
+
+# Permits more ranks than cores. Open MPI 4 reads the first variable, and 5 the second.
+allow_oversubscription() {
+  export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 }
 
 # configure DIRECTORY [CMAKE_OPTION..]. A directory that exists keeps its generator and launchers.

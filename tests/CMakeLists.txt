@@ -1,1 +1,2 @@
 include(Testing)
+add_subdirectory(scripts)

@@ -7,6 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "core/error.hpp"
+
 namespace trimtab {
 
 inline constexpr int exit_success = 0;
@@ -42,6 +44,16 @@ inline Option launcher_option(std::string& command) {
   return {"--launcher", "COMMAND", &command,
           "Start ranks with this, not the detected mpirun, srun or jsrun. {ranks} in it becomes the rank count; "
           "otherwise -n RANKS is appended"};
+}
+
+// Calls `parse` on an option's value, and puts the option's name in front of any Error that it throws.
+template <typename Parse>
+auto parse_option(std::string_view option, std::string_view value, const Parse& parse) {
+  try {
+    return parse(value);
+  } catch (const Error& error) {
+    throw Error{error.fault(), "{}: {}", option, error.what()};
+  }
 }
 
 }  // namespace trimtab

@@ -1,2 +1,6 @@
 include(Testing)
 add_subdirectory(scripts)
+add_subdirectory(core)
+add_subdirectory(table)
+add_subdirectory(topology)
+add_subdirectory(launch)

@@ -1,0 +1,1 @@
+trimtab_test(launch_test SOURCES launch_test.cpp process_test.cpp LIBRARIES trimtab_launch trimtab_topology)

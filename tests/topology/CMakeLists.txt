@@ -1,0 +1,1 @@
+trimtab_test(topology_test SOURCES machine_test.cpp LIBRARIES trimtab_topology)

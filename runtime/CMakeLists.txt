@@ -1,3 +1,7 @@
 add_subdirectory(core)
 add_subdirectory(table)
 add_subdirectory(topology)
+add_subdirectory(memory)
+add_subdirectory(transport)
+add_subdirectory(datatype)
+add_subdirectory(coll)

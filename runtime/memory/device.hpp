@@ -9,6 +9,7 @@
 #include <span>
 
 #include "core/problem.hpp"
+#include "core/task.hpp"
 #include "memory/element.hpp"
 
 namespace trimtab {
@@ -91,6 +92,11 @@ class Device {
   virtual std::byte* open(const IpcHandle& handle) = 0;
   virtual void close(std::byte* mapping) noexcept = 0;
 };
+
+// Awaits all work queued so far.
+inline auto finished(Device& device) {
+  return Until{[&device, fence = device.fence()] { return device.reached(fence); }};
+}
 
 struct Location {
   MemoryKind kind = MemoryKind::host;

@@ -2,6 +2,7 @@
 // C++17 and both give the same bits.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
@@ -14,10 +15,10 @@
 namespace trimtab {
 
 enum class Scalar : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f32, f64 };
-inline constexpr int scalar_count = 10;
+inline constexpr std::size_t scalar_count = 10;
 
 enum class Operator : std::uint8_t { sum, prod, min, max, land, lor, lxor, band, bor, bxor };
-inline constexpr int operator_count = 10;
+inline constexpr std::size_t operator_count = 10;
 
 struct Arithmetic {
   Scalar scalar = Scalar::f32;
@@ -32,6 +33,14 @@ constexpr bool is_defined(Arithmetic arithmetic) {
 constexpr unsigned scalar_bytes(Scalar scalar) {
   if (is_floating(scalar)) return scalar == Scalar::f32 ? 4 : 8;
   return 1U << (static_cast<unsigned>(scalar) / 2);
+}
+
+// Only the minimum and the maximum depend on the sign; all else is done on the unsigned type.
+constexpr Scalar canonical_scalar(Arithmetic arithmetic) {
+  if (is_floating(arithmetic.scalar) || arithmetic.op == Operator::min || arithmetic.op == Operator::max) {
+    return arithmetic.scalar;
+  }
+  return static_cast<Scalar>(static_cast<unsigned>(arithmetic.scalar) | 1U);
 }
 
 // Integer sums and products wrap around.

@@ -1,0 +1,92 @@
+// A collective as the algorithms see it: packed bytes, where they asked for them to be.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "core/catalogue.hpp"
+#include "core/task.hpp"
+#include "memory/host_copy.hpp"
+#include "memory/pool.hpp"
+#include "memory/reduction.hpp"
+#include "transport/ipc.hpp"
+
+namespace trimtab {
+
+// The buffers of an algorithm that runs on the GPU, as its peers can map them.
+struct Exported {
+  IpcBuffer input;
+  IpcBuffer output;
+};
+
+struct Call {
+  Operation op = Operation::barrier;
+  // Null where this rank gives or gets nothing. In place, the input lies within the output, unless the algorithm's
+  // entry asks for a separate one.
+  const std::byte* input = nullptr;
+  std::byte* output = nullptr;
+  std::size_t bytes = 0;  // as Problem::bytes
+  int root = 0;
+  const Reduction* reduction = nullptr;
+  Parameters parameters;
+  Pool* pool = nullptr;
+  // For algorithms that run on the GPU.
+  Device* device = nullptr;
+  Ipc* ipc = nullptr;
+  const Exported* exported = nullptr;
+
+  // Copies a part of the result to `offset` in the output.
+  void deliver(std::size_t offset, const std::byte* from, std::size_t part_bytes) const {
+    if (parameters.nontemporal != 0) {
+      stream_bytes(output + offset, from, part_bytes);
+    } else {
+      copy_bytes(output + offset, from, part_bytes);
+    }
+  }
+};
+
+struct Piece {
+  std::size_t offset = 0;
+  std::size_t bytes = 0;
+};
+
+// A range cut into equal pieces, of which the last may be shorter. Those past the end are empty.
+class Pieces {
+ public:
+  Pieces(std::size_t total_bytes, std::size_t piece_bytes) : total_bytes_{total_bytes}, piece_bytes_{piece_bytes} {}
+
+  // `count` pieces, or fewer, of whole units.
+  static Pieces shares(std::size_t total_bytes, std::size_t count, std::size_t unit_bytes) {
+    return {total_bytes, round_up(divide_up(total_bytes, count), unit_bytes)};
+  }
+
+  [[nodiscard]] std::size_t count() const {
+    return total_bytes_ <= piece_bytes_ ? 1 : divide_up(total_bytes_, piece_bytes_);
+  }
+  [[nodiscard]] std::size_t largest_bytes() const { return std::min(total_bytes_, piece_bytes_); }
+  Piece operator[](std::size_t index) const {
+    const std::size_t offset = std::min(index * piece_bytes_, total_bytes_);
+    return {offset, std::min(piece_bytes_, total_bytes_ - offset)};
+  }
+
+ private:
+  std::size_t total_bytes_;
+  std::size_t piece_bytes_;
+};
+
+// A chunk is at most half a lease, so that there is room to fill one while another is read.
+inline std::size_t usable_chunk_bytes(const Parameters& parameters, std::size_t largest_lease_bytes) {
+  return round_down(std::min(parameters.chunk_bytes, largest_lease_bytes / 2), cache_line_bytes);
+}
+
+// One rank's part of a chunk, in whole cache lines.
+inline std::size_t share_bytes(std::size_t chunk_bytes, int ranks) {
+  return round_down(chunk_bytes / static_cast<std::size_t>(ranks), cache_line_bytes);
+}
+
+// Reduced data is cut between elements, and between cache lines where the elements allow.
+inline std::size_t cut_unit_bytes(const Reduction& reduction) {
+  return cache_line_bytes % reduction.element_bytes == 0 ? cache_line_bytes : reduction.element_bytes;
+}
+
+}  // namespace trimtab

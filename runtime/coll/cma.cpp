@@ -1,0 +1,119 @@
+// Single copy by cross-memory attach: ranks publish their buffers' addresses, the kernel copies straight between them,
+// and a last step tells everyone that their buffers are their own again. Each copy costs a system call and pins its
+// pages, so this pays only for large messages.
+#include "coll/algorithms.hpp"
+#include "core/descriptor.hpp"
+
+namespace trimtab {
+namespace {
+
+struct Addresses {
+  const std::byte* input;
+  std::byte* output;
+};
+
+// All ranks' buffers, this rank's own included.
+class RemoteBuffers {
+ public:
+  explicit RemoteBuffers(const Team& team) : team_{team}, memory_{*team.node().cross_memory()} {}
+
+  void read_input(int rank, Piece piece, std::byte* to) const {
+    const std::byte* const from = team_.get<Addresses>(rank).input + piece.offset;
+    if (rank == team_.rank()) {
+      copy_bytes(to, from, piece.bytes);
+    } else if (!memory_.read(team_.node_rank(rank), to, from, piece.bytes)) {
+      refused();
+    }
+  }
+
+  // Does nothing for a rank that has no output.
+  void write_output(int rank, Piece piece, const std::byte* from) const {
+    std::byte* const output = team_.get<Addresses>(rank).output;
+    if (output == nullptr) return;
+    if (rank == team_.rank()) {
+      copy_bytes(output + piece.offset, from, piece.bytes);
+    } else if (!memory_.write(team_.node_rank(rank), output + piece.offset, from, piece.bytes)) {
+      refused();
+    }
+  }
+
+ private:
+  [[noreturn]] static void refused() {
+    throw Withdrawal{Shortage::cross_memory, "cross-memory attach was refused: " + errno_text()};
+  }
+
+  const Team& team_;
+  CrossMemory& memory_;
+};
+
+template <typename Copies>
+Task with_remote_buffers(Team& team, const Call& call, Copies copies) {
+  team.put(Addresses{call.input, call.output});
+  team.signal(1);
+  co_await team.wait_all(1);
+  copies(RemoteBuffers{team});
+  team.signal(2);
+  co_await team.wait_all(2);
+}
+
+// Block r of the output comes from rank r's input at `offset`.
+Task pull_blocks(Team& team, const Call& call, std::size_t offset) {
+  return with_remote_buffers(team, call, [&team, &call, offset](const RemoteBuffers& remote) {
+    for (int distance = 0; distance < team.size(); ++distance) {
+      const int peer = team.ahead(distance);
+      remote.read_input(peer, {offset, call.bytes}, call.output + peer * call.bytes);
+    }
+  });
+}
+
+}  // namespace
+
+// The root writes a 1/p share of the message to each receiver, which reads the rest. Receivers start at different
+// places, so that they do not queue for the same pages.
+Task bcast_cma(Team& team, const Call& call) {
+  return with_remote_buffers(team, call, [&](const RemoteBuffers& remote) {
+    const Pieces shares = Pieces::shares(call.bytes, team.size(), cache_line_bytes);
+    if (team.rank() == call.root) {
+      for (int peer = 0; peer < team.size(); ++peer) {
+        remote.write_output(peer, shares[peer], call.input + shares[peer].offset);
+      }
+      return;
+    }
+    const Piece written = shares[team.rank()];
+    const std::size_t after = written.offset + written.bytes;
+    remote.read_input(call.root, {after, call.bytes - after}, call.output + after);
+    remote.read_input(call.root, {0, written.offset}, call.output);
+  });
+}
+
+// Each rank reads one slice of every input, chunk by chunk, reduces it and writes it to every output.
+Task reduce_cma(Team& team, const Call& call) {
+  return with_remote_buffers(team, call, [&](const RemoteBuffers& remote) {
+    const std::size_t unit_bytes = cut_unit_bytes(*call.reduction);
+    const Piece slice = Pieces::shares(call.bytes, team.size(), unit_bytes)[team.rank()];
+    const Pieces chunks{slice.bytes, round_up(call.parameters.chunk_bytes, unit_bytes)};
+    const std::size_t stride = round_up(chunks.largest_bytes(), cache_line_bytes);
+    const Scratch scratch = call.pool->on_host(team.size() * stride);
+    std::byte* const result = scratch.data() + team.rank() * stride;
+    const auto sources = team.pointers();
+
+    for (std::size_t index = 0; index < chunks.count(); ++index) {
+      const Piece chunk{slice.offset + chunks[index].offset, chunks[index].bytes};
+      sources[team.rank()] = call.input + chunk.offset;
+      for (int distance = 1; distance < team.size(); ++distance) {
+        const int peer = team.ahead(distance);
+        remote.read_input(peer, chunk, scratch.data() + peer * stride);
+        sources[peer] = scratch.data() + peer * stride;
+      }
+      call.reduction->fold(sources, result, chunk.bytes);
+      for (int distance = 0; distance < team.size(); ++distance)
+        remote.write_output(team.ahead(distance), chunk, result);
+    }
+  });
+}
+
+Task allgather_cma(Team& team, const Call& call) { return pull_blocks(team, call, 0); }
+
+Task alltoall_cma(Team& team, const Call& call) { return pull_blocks(team, call, team.rank() * call.bytes); }
+
+}  // namespace trimtab

@@ -1,0 +1,29 @@
+// How to run an algorithm of the catalogue.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "coll/call.hpp"
+#include "transport/team.hpp"
+
+namespace trimtab {
+
+enum class Substrate : std::uint8_t {
+  host,          // packed buffers that the CPU can reach; others are staged
+  gpu,           // packed buffers that peers can map; others are staged
+  native,        // Open MPI's collective
+  native_exact,  // the same, with trimtab's reduction loop as the operation
+};
+
+struct Entry {
+  Substrate substrate = Substrate::host;
+  Task (*run)(Team& team, const Call& call) = nullptr;  // null for the native substrates
+  // An in-place call gets a copy of its input, because the algorithm overwrites what it still reads, or might withdraw
+  // after it has written.
+  bool separate_input = false;
+};
+
+const Entry& entry(std::size_t algorithm);
+
+}  // namespace trimtab

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+
+#include "coll/call.hpp"
+#include "coll/entry.hpp"
+#include "coll/request.hpp"
+#include "datatype/staged.hpp"
+
+namespace trimtab {
+
+// What a process lends to its calls.
+struct Resources {
+  Pool* pool = nullptr;
+  Node* node = nullptr;      // null without shared memory
+  Driver* driver = nullptr;  // null in a process that cannot see a GPU
+  Ipc* ipc = nullptr;        // null unless there are a node and a driver
+  bool gpu_job = false;      // some rank of the node has a driver
+};
+
+// The GPU that does this rank's work; null if it has only pageable memory.
+inline Device* device_of(const Request& request) {
+  return request.input.location.device != nullptr ? request.input.location.device : request.output.location.device;
+}
+
+// Brings one rank's buffers to where an algorithm needs them. That is the rank's own affair: its peers see the same
+// messages whatever its datatypes and memory kinds are.
+class Operands {
+ public:
+  Operands(const Resources& resources, const Request& request, const Entry& how, const Parameters& parameters);
+  Operands(const Operands&) = delete;
+  Operands& operator=(const Operands&) = delete;
+  ~Operands() = default;
+
+  // Whether the buffers serve as they are, so that prepare and deliver have nothing to do.
+  [[nodiscard]] bool ready() const { return ready_; }
+  Task prepare();
+  [[nodiscard]] const Call& call() const { return call_; }
+  Task deliver();
+  // After a withdrawal: puts back an in-place input that the algorithm may have overwritten.
+  Task restore();
+
+ private:
+  struct Side {
+    const Buffer& buffer;
+    bool needs_copy;
+    std::optional<Staged> staged;
+
+    [[nodiscard]] std::byte* data() const { return staged ? staged->data() : buffer ? buffer.first_byte() : nullptr; }
+  };
+
+  void place_on_host(Side& side) const;
+  IpcBuffer place_on_gpu(Side& side);
+
+  const Resources& resources_;
+  const Request& request_;
+  Substrate substrate_;
+  Side input_;
+  Side output_;
+  bool ready_;
+  bool queued_ = false;  // work on the GPU that peers must not overtake
+  bool loaded_ = false;
+  std::optional<Exported> exported_;
+  Call call_;
+};
+
+}  // namespace trimtab

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "datatype/layout.hpp"
+#include "memory/device.hpp"
+
+namespace trimtab {
+
+// Adds in integers, because the base may be MPI_BOTTOM, which is null.
+inline std::byte* displace(const void* base, std::ptrdiff_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(offset));
+}
+
+// Elements in the application's memory. The default stands for no buffer.
+struct Buffer {
+  std::byte* base = nullptr;
+  const Layout* layout = nullptr;
+  std::size_t count = 0;
+  Location location;
+
+  explicit operator bool() const { return layout != nullptr; }
+  [[nodiscard]] std::size_t packed_bytes() const { return count * layout->bytes(); }
+  [[nodiscard]] bool is_dense() const { return layout->is_dense(count); }
+  [[nodiscard]] std::byte* first_byte() const { return displace(base, layout->first_offset()); }
+};
+
+// How a copy of a buffer is arranged: packed, or with the buffer's own offsets.
+enum class Arrangement : std::uint8_t { packed, mirrored };
+
+struct BufferCopy {
+  std::byte* base = nullptr;
+  Arrangement arrangement = Arrangement::packed;
+  Device* device = nullptr;  // queues the copies; if it is null the CPU makes them at once
+};
+
+// Neither touches the gaps between the buffer's runs.
+void copy_out_of(const Buffer& buffer, const BufferCopy& copy);
+void copy_into(const Buffer& buffer, const BufferCopy& copy);
+
+}  // namespace trimtab

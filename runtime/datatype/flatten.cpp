@@ -1,0 +1,181 @@
+#include "datatype/flatten.hpp"
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "core/error.hpp"
+
+namespace trimtab {
+namespace {
+
+using Part = std::shared_ptr<const Layout>;
+
+int combiner_of(MPI_Datatype type, int& integers, int& addresses, int& types) {
+  int combiner = MPI_COMBINER_NAMED;
+  if (PMPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner) != MPI_SUCCESS) {
+    throw Error{Fault::environment, "MPI cannot describe a datatype"};
+  }
+  return combiner;
+}
+
+bool is_predefined(int combiner) {
+  return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL || combiner == MPI_COMBINER_F90_COMPLEX ||
+         combiner == MPI_COMBINER_F90_INTEGER;
+}
+
+// The arguments of the constructor that made a datatype, with its component types already flattened.
+struct Recipe {
+  int combiner = MPI_COMBINER_NAMED;
+  std::vector<int> integers;
+  std::vector<MPI_Aint> addresses;
+  std::vector<Part> parts;
+};
+
+Recipe recipe_of(MPI_Datatype type) {
+  int integer_count = 0;
+  int address_count = 0;
+  int type_count = 0;
+  Recipe recipe{.combiner = combiner_of(type, integer_count, address_count, type_count)};
+  if (is_predefined(recipe.combiner)) return recipe;
+  recipe.integers.resize(integer_count);
+  recipe.addresses.resize(address_count);
+  std::vector<MPI_Datatype> types(type_count);
+  PMPI_Type_get_contents(type, integer_count, address_count, type_count, recipe.integers.data(),
+                         recipe.addresses.data(), types.data());
+  for (MPI_Datatype& component : types) {
+    recipe.parts.push_back(flatten(component));
+    if (!is_predefined(combiner_of(component, integer_count, address_count, type_count))) PMPI_Type_free(&component);
+  }
+  return recipe;
+}
+
+Part repeated(const Part& part, std::ptrdiff_t offset, std::ptrdiff_t count, std::ptrdiff_t stride) {
+  Layout copies;
+  copies.append(part, offset, static_cast<std::size_t>(count), stride);
+  return std::make_shared<const Layout>(std::move(copies));
+}
+
+// Only the value-and-index pairs have a gap inside: the index, an int, ends their true extent.
+Layout predefined_layout(MPI_Datatype type) {
+  MPI_Count bytes = 0;
+  MPI_Count lower = 0;
+  MPI_Count span = 0;
+  PMPI_Type_size_x(type, &bytes);
+  PMPI_Type_get_true_extent_x(type, &lower, &span);
+  if (bytes == 0 || span == bytes) return Layout{static_cast<std::size_t>(bytes)};
+  Layout pair{static_cast<std::size_t>(bytes) - sizeof(int)};
+  pair.append(std::make_shared<const Layout>(sizeof(int)), span - static_cast<std::ptrdiff_t>(sizeof(int)), 1, 0);
+  return pair;
+}
+
+// One dimension of an array type keeps `block` indices from `first`, and again every `period`, below `size`.
+struct Dimension {
+  std::ptrdiff_t size;
+  std::ptrdiff_t first;
+  std::ptrdiff_t block;
+  std::ptrdiff_t period;
+};
+
+Layout array_layout(Part part, std::vector<Dimension> dimensions, int order) {
+  if (order == MPI_ORDER_C) std::ranges::reverse(dimensions);
+  std::ptrdiff_t stride = part->extent();
+  for (const auto& [size, first, block, period] : dimensions) {
+    const std::ptrdiff_t whole_blocks = block == 0 || first + block > size ? 0 : (size - first - block) / period + 1;
+    const std::ptrdiff_t rest = first + whole_blocks * period;
+    Layout row;
+    row.append(repeated(part, 0, block, stride), first * stride, static_cast<std::size_t>(whole_blocks),
+               period * stride);
+    if (block > 0 && rest < size) row.append(part, rest * stride, static_cast<std::size_t>(size - rest), stride);
+    part = std::make_shared<const Layout>(std::move(row));
+    stride *= size;
+  }
+  return *part;
+}
+
+// integers: dimensions, sizes[], subsizes[], starts[], order
+Layout subarray_layout(const Recipe& recipe) {
+  const auto count = static_cast<std::size_t>(recipe.integers.front());
+  const auto column = [&](std::size_t index) { return std::span{recipe.integers}.subspan(1 + index * count, count); };
+  std::vector<Dimension> dimensions(count);
+  for (std::size_t d = 0; d < count; ++d) dimensions[d] = {column(0)[d], column(2)[d], column(1)[d], column(0)[d]};
+  return array_layout(recipe.parts.front(), dimensions, recipe.integers.back());
+}
+
+// integers: processes, rank, dimensions, sizes[], distributions[], block sizes[], grid[], order
+Layout darray_layout(const Recipe& recipe) {
+  const auto count = static_cast<std::size_t>(recipe.integers[2]);
+  const auto column = [&](std::size_t index) { return std::span{recipe.integers}.subspan(3 + index * count, count); };
+  std::vector<Dimension> dimensions(count);
+  std::ptrdiff_t rank = recipe.integers[1];
+  for (std::size_t d = count; d-- > 0;) {  // the process grid is row-major in both orders
+    const std::ptrdiff_t size = column(0)[d];
+    const std::ptrdiff_t processes = column(3)[d];
+    std::ptrdiff_t block = column(2)[d];
+    if (column(1)[d] == MPI_DISTRIBUTE_NONE || block == MPI_DISTRIBUTE_DFLT_DARG) {
+      block = column(1)[d] == MPI_DISTRIBUTE_CYCLIC ? 1 : (size + processes - 1) / processes;
+    }
+    dimensions[d] = {size, rank % processes * block, block, block * processes};
+    rank /= processes;
+  }
+  return array_layout(recipe.parts.front(), dimensions, recipe.integers.back());
+}
+
+// The indexed types and struct. integers: count, then one length or one per block, then any element displacements.
+Layout blocks_layout(const Recipe& recipe) {
+  const auto count = static_cast<std::size_t>(recipe.integers.front());
+  const bool one_length =
+      recipe.combiner == MPI_COMBINER_INDEXED_BLOCK || recipe.combiner == MPI_COMBINER_HINDEXED_BLOCK;
+  Layout layout;
+  for (std::size_t block = 0; block < count; ++block) {
+    const Part& part = recipe.parts[recipe.combiner == MPI_COMBINER_STRUCT ? block : 0];
+    const std::ptrdiff_t offset = recipe.addresses.empty()
+                                      ? recipe.integers[recipe.integers.size() - count + block] * part->extent()
+                                      : recipe.addresses[block];
+    layout.append(part, offset, static_cast<std::size_t>(recipe.integers[one_length ? 1 : 1 + block]), part->extent());
+  }
+  return layout;
+}
+
+Layout layout_of(MPI_Datatype type) {
+  const Recipe recipe = recipe_of(type);
+  if (is_predefined(recipe.combiner)) return predefined_layout(type);
+  if (recipe.parts.empty()) return {};
+  const Part& part = recipe.parts.front();
+  const std::vector<int>& integers = recipe.integers;
+  switch (recipe.combiner) {
+    case MPI_COMBINER_DUP:
+    case MPI_COMBINER_RESIZED: return *part;
+    case MPI_COMBINER_CONTIGUOUS: return *repeated(part, 0, integers[0], part->extent());
+    case MPI_COMBINER_VECTOR:
+      return *repeated(repeated(part, 0, integers[1], part->extent()), 0, integers[0], integers[2] * part->extent());
+    case MPI_COMBINER_HVECTOR:
+      return *repeated(repeated(part, 0, integers[1], part->extent()), 0, integers[0], recipe.addresses[0]);
+    case MPI_COMBINER_INDEXED:
+    case MPI_COMBINER_HINDEXED:
+    case MPI_COMBINER_INDEXED_BLOCK:
+    case MPI_COMBINER_HINDEXED_BLOCK:
+    case MPI_COMBINER_STRUCT: return blocks_layout(recipe);
+    case MPI_COMBINER_SUBARRAY: return subarray_layout(recipe);
+    case MPI_COMBINER_DARRAY: return darray_layout(recipe);
+    default: throw Error{Fault::environment, "a datatype has the unknown combiner {}", recipe.combiner};
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<const Layout> flatten(MPI_Datatype type) {
+  MPI_Count bytes = 0;
+  MPI_Count lower = 0;
+  MPI_Count extent = 0;
+  PMPI_Type_size_x(type, &bytes);
+  PMPI_Type_get_extent_x(type, &lower, &extent);
+  Layout layout = bytes == 0 ? Layout{} : layout_of(type);
+  if (layout.bytes() != static_cast<std::size_t>(bytes)) {
+    throw Error{Fault::environment, "a datatype of {} bytes decodes to {}", bytes, layout.bytes()};
+  }
+  layout.set_extent(extent);
+  return std::make_shared<const Layout>(std::move(layout));
+}
+
+}  // namespace trimtab

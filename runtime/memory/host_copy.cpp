@@ -1,0 +1,49 @@
+#include "memory/host_copy.hpp"
+
+#include <cstdint>
+
+#include "memory/host_fold.hpp"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace trimtab {
+
+#ifdef __x86_64__
+namespace {
+
+[[gnu::target("avx512f")]] void stream_lines_avx512(std::byte* to, const std::byte* from, std::size_t bytes) {
+  for (std::size_t offset = 0; offset < bytes; offset += sizeof(__m512i)) {
+    _mm512_stream_si512(reinterpret_cast<__m512i*>(to + offset), _mm512_loadu_si512(from + offset));
+  }
+}
+
+void stream_lines_sse2(std::byte* to, const std::byte* from, std::size_t bytes) {
+  for (std::size_t offset = 0; offset < bytes; offset += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + offset),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + offset)));
+  }
+}
+
+}  // namespace
+
+void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (to == from) return;
+  const auto address = reinterpret_cast<std::uintptr_t>(to);
+  const std::size_t head = std::min(bytes, round_up(address, cache_line_bytes) - address);
+  const std::size_t body = round_down(bytes - head, cache_line_bytes);
+  copy_bytes(to, from, head);
+  if (best_instruction_set() == InstructionSet::avx512) {
+    stream_lines_avx512(to + head, from + head, body);
+  } else {
+    stream_lines_sse2(to + head, from + head, body);
+  }
+  copy_bytes(to + head + body, from + head + body, bytes - head - body);
+  _mm_sfence();  // streaming stores are not ordered by a later release store
+}
+#else
+void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes) { copy_bytes(to, from, bytes); }
+#endif
+
+}  // namespace trimtab

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+
+namespace trimtab {
+
+inline constexpr std::size_t cache_line_bytes = 64;
+
+constexpr std::size_t divide_up(std::size_t value, std::size_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr std::size_t round_up(std::size_t value, std::size_t unit) { return divide_up(value, unit) * unit; }
+constexpr std::size_t round_down(std::size_t value, std::size_t unit) { return value / unit * unit; }
+
+// The two ranges are either the same, as for a rank's own part of an in-place call, or disjoint.
+inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (to != from && bytes > 0) std::memcpy(to, from, bytes);
+}
+
+// As copy_bytes, but the stores go past the caches, which saves reading a destination too large to stay in them.
+void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes);
+
+// Starts fetching the first lines of a range that another core wrote; the hardware follows on from there.
+inline void prefetch_head(const std::byte* from, std::size_t bytes) {
+  const std::size_t head_bytes = std::min(bytes, 8 * cache_line_bytes);
+  for (std::size_t offset = 0; offset < head_bytes; offset += cache_line_bytes) __builtin_prefetch(from + offset);
+}
+
+}  // namespace trimtab

@@ -1,0 +1,74 @@
+// Scratch memory of every kind, kept between calls because pinning and device allocation are slow.
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "memory/device.hpp"
+
+namespace trimtab {
+
+class Scratch;
+
+class Pool {
+ public:
+  // At most `idle_limit_bytes` are kept while not in use, and no single block larger than that is pinned.
+  explicit Pool(std::size_t idle_limit_bytes) : idle_limit_bytes_{idle_limit_bytes} {}
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool() { trim(0); }
+
+  // Pinned for `device` if one is given and the system allows, else pageable. Throws std::bad_alloc.
+  Scratch on_host(std::size_t bytes, Device* device = nullptr);
+  // Empty if the GPU is full.
+  Scratch on_device(std::size_t bytes, Device& device);
+
+ private:
+  friend class Scratch;
+
+  struct Block {
+    MemoryKind kind = MemoryKind::host;
+    Device* device = nullptr;
+    std::size_t bytes = 0;
+    std::byte* data = nullptr;
+  };
+
+  Scratch take(Block wanted);
+  void give_back(const Block& block) noexcept;
+  void trim(std::size_t kept_bytes) noexcept;
+
+  std::size_t idle_limit_bytes_;
+  std::mutex mutex_;
+  std::vector<Block> idle_;  // least recently used first
+  std::size_t idle_bytes_ = 0;
+};
+
+// A block of the pool, aligned to a cache line.
+class Scratch {
+ public:
+  Scratch() = default;
+  Scratch(Scratch&& other) noexcept : pool_{other.pool_}, block_{std::exchange(other.block_, {})} {}
+  Scratch& operator=(Scratch&& other) noexcept {
+    std::swap(pool_, other.pool_);
+    std::swap(block_, other.block_);
+    return *this;
+  }
+  ~Scratch() {
+    if (block_.data != nullptr) pool_->give_back(block_);
+  }
+
+  [[nodiscard]] std::byte* data() const { return block_.data; }
+  [[nodiscard]] MemoryKind kind() const { return block_.kind; }
+  explicit operator bool() const { return block_.data != nullptr; }
+
+ private:
+  friend class Pool;
+  Scratch(Pool& pool, const Pool::Block& block) : pool_{&pool}, block_{block} {}
+
+  Pool* pool_ = nullptr;
+  Pool::Block block_;
+};
+
+}  // namespace trimtab

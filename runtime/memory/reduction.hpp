@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "memory/element.hpp"
+#include "memory/host_fold.hpp"
+
+namespace trimtab {
+
+// A reduction that trimtab has no loop for, such as the application's own. It need not commute.
+class CustomFold {
+ public:
+  virtual ~CustomFold() = default;
+  // As HostFold, on packed elements.
+  virtual void fold(Sources sources, std::byte* output, std::size_t bytes) const = 0;
+};
+
+// An operator and an element type, with both types erased.
+struct Reduction {
+  std::size_t element_bytes = 1;
+  std::optional<Arithmetic> arithmetic;  // if trimtab has loops and kernels for it
+  HostFold loop = nullptr;
+  const CustomFold* custom = nullptr;
+  bool native_is_exact = true;
+
+  [[nodiscard]] bool runs_on_host() const { return loop != nullptr || custom != nullptr; }
+
+  void fold(Sources sources, std::byte* output, std::size_t bytes) const {
+    if (loop != nullptr) {
+      loop(sources, output, bytes);
+    } else if (bytes > 0) {
+      custom->fold(sources, output, bytes);
+    }
+  }
+};
+
+inline Reduction reduction_of(Arithmetic arithmetic) {
+  return {.element_bytes = scalar_bytes(arithmetic.scalar), .arithmetic = arithmetic, .loop = host_fold(arithmetic)};
+}
+
+}  // namespace trimtab

@@ -1,0 +1,41 @@
+#include "transport/channel.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <utility>
+
+namespace trimtab {
+
+Channel::Channel(std::vector<Member> members, int rank)
+    : members_{std::move(members)}, pointers_(members_.size()), rank_{rank} {}
+
+void Channel::finish(std::uint64_t sequence) {
+  finished_early_ |= 1U << (sequence - first_unfinished_);
+  const int advance = std::countr_one(finished_early_);
+  finished_early_ >>= advance;
+  first_unfinished_ += advance;
+  members_[rank_].block->finished.store(first_unfinished_, std::memory_order_release);
+}
+
+bool Channel::look(std::uint64_t sequence) {
+  if (left_) return deserted();
+  std::uint64_t slowest = std::numeric_limits<std::uint64_t>::max();
+  for (const Member& peer : members_) {
+    slowest = std::min(slowest, peer.block->finished.load(std::memory_order_acquire));
+    if (slowest < sequence) return false;
+  }
+  learn_finished(slowest);
+  return true;
+}
+
+void Channel::leave() {
+  left_ = true;
+  for (const Member& peer : members_) peer.block->departures.fetch_add(1, std::memory_order_release);
+}
+
+bool Channel::deserted() const {
+  return left_ && members_[rank_].block->departures.load(std::memory_order_acquire) == members_.size();
+}
+
+}  // namespace trimtab

@@ -1,0 +1,93 @@
+// One rank's view of its node's shared memory.
+//
+// The segment has one region per rank, and only that rank allocates there: a block for each channel, and a lease for
+// each call whose data does not fit its slot. Its size is fixed, whatever the number of communicators.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "transport/arena.hpp"
+#include "transport/channel.hpp"
+#include "transport/cross_memory.hpp"
+#include "transport/withdrawal.hpp"
+
+namespace trimtab {
+
+// The start of a rank's region.
+struct RegionHeader {
+  // The ids of the device allocations that this rank has exported and not revoked. They only tell peers when to let
+  // go of a mapping, and order nothing.
+  std::array<std::atomic<std::uint64_t>, 256> exports;
+  // These two are used in the first rank's region only.
+  alignas(sharing_bytes) std::atomic<std::uint64_t> revocations;  // its release increment follows a change to `exports`
+  std::atomic<std::uint32_t> notices;                             // a bit per Shortage; orders nothing
+};
+
+class Node {
+ public:
+  struct Setup {
+    std::byte* segment = nullptr;  // zeroed, of ranks * region_bytes, and outliving the node
+    std::size_t region_bytes = 0;  // a multiple of the page size
+    int rank = 0;
+    CrossMemory* cross_memory = nullptr;  // null unless it works between all ranks
+    bool threaded = false;                // several threads may call at once
+  };
+
+  // What each rank of a new channel tells the others.
+  struct Seat {
+    std::size_t block_offset = 0;  // 0 if the rank has no room
+    int node_rank = 0;
+  };
+
+  explicit Node(const Setup& setup);
+
+  [[nodiscard]] std::byte* segment() const { return setup_.segment; }
+  [[nodiscard]] int rank() const { return setup_.rank; }
+  [[nodiscard]] CrossMemory* cross_memory() const { return setup_.cross_memory; }
+  [[nodiscard]] RegionHeader& header(int node_rank) const;
+  [[nodiscard]] std::size_t largest_lease_bytes() const { return setup_.region_bytes / 4; }
+
+  Seat take_seat();
+  // From all ranks' seats, in rank order. Null on every rank if one had no room.
+  Channel* open(std::span<const Seat> seats, int rank);
+  void close(Channel& channel);
+
+  // None while the room is held for readers of `channel`'s earlier calls, whom it is safe to wait for. Throws a
+  // Withdrawal if the room is held for anything else.
+  std::optional<Extent> lease(std::size_t bytes, const Channel& channel, std::uint64_t sequence);
+  // The lease is reused once all ranks have finished that call.
+  void retire(Extent lease, Channel& channel, std::uint64_t sequence);
+
+  // Prints `message` unless a rank of this node has already reported this shortage.
+  void notify_once(Shortage shortage, std::string_view message) const;
+
+ private:
+  struct Retired {
+    Extent lease;
+    Channel* channel;
+    std::uint64_t sequence;
+  };
+
+  std::unique_lock<std::mutex> lock();
+  void reclaim_leases(bool ask_peers);
+  void reclaim_blocks();
+
+  Setup setup_;
+  std::mutex mutex_;
+  Arena blocks_;
+  Arena leases_;
+  std::vector<std::unique_ptr<Channel>> channels_;
+  std::vector<Retired> retired_;
+  std::size_t retired_bytes_ = 0;
+};
+
+}  // namespace trimtab

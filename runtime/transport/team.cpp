@@ -1,0 +1,91 @@
+#include "transport/team.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+
+namespace trimtab {
+
+Team::~Team() {
+  if (!signalled_ && attempt_ == 0) slot(rank()).stamp.store(stamp_of(0), std::memory_order_relaxed);
+  retire_lease();
+  channel_.finish(sequence_);
+}
+
+void Team::retire_lease() {
+  if (lease_) node_.retire(*lease_, channel_, sequence_);
+  lease_.reset();
+}
+
+void Team::announce(const Intent& intent) {
+  IntentSlot& own = channel_.member(rank()).block->intents[sequence_ % channel_depth];
+  own.intent = intent;
+  own.sequence.store(sequence_, std::memory_order_release);
+}
+
+const Intent* Team::intent(int peer) const {
+  const IntentSlot& theirs = channel_.member(peer).block->intents[sequence_ % channel_depth];
+  return theirs.sequence.load(std::memory_order_acquire) == sequence_ ? &theirs.intent : nullptr;
+}
+
+std::span<const std::byte*> Team::buffers(std::size_t offset) {
+  const std::span<const std::byte*> all = pointers();
+  for (int peer = 0; peer < size(); ++peer) all[peer] = buffer(peer) + offset;
+  return all;
+}
+
+void Team::signal(Step step) {
+  Slot& own = slot(rank());
+  if (!signalled_) {
+    own.lease_line = lease_ ? static_cast<std::uint32_t>(lease_->offset / cache_line_bytes) : 0;
+    own.signature = signature_;
+    own.backlog = static_cast<std::uint16_t>(sequence_ - channel_.first_unfinished());
+    signalled_ = true;
+  }
+  own.stamp.store(stamp_of(step), std::memory_order_release);
+}
+
+bool Team::all_reached(Step step, int& next) {
+  for (int peer = next + 1; peer < size(); ++peer) __builtin_prefetch(&slot(peer));
+  for (; next < size(); ++next) {
+    if (!reached(next, step)) return false;
+  }
+  // The flags just read also tell which earlier calls all ranks have finished, which saves asking them.
+  if (!channel_.known_finished(sequence_)) {
+    std::uint16_t backlog = 0;
+    for (int peer = 0; peer < size(); ++peer) backlog = std::max(backlog, slot(peer).backlog);
+    channel_.learn_finished(sequence_ - backlog);
+  }
+  return true;
+}
+
+void Team::throw_if_failed(int peer, std::uint64_t stamp) const {
+  if ((stamp >> step_bits & last_attempt) == last_attempt) {
+    throw Error{Fault::environment, "rank {} failed in this call", peer};
+  }
+}
+
+void Team::throw_for(int peer, std::uint64_t stamp) const {
+  throw_if_failed(peer, stamp);
+  if ((stamp & last_step) == last_step) throw Withdrawal{};
+  throw Error{Fault::mismatch, "ranks {} and {} passed different sizes or roots, or called different collectives",
+              rank(), peer};
+}
+
+Task Team::regroup() {
+  signal(last_step);
+  for (int peer = 0; peer < size(); ++peer) {
+    co_await Until{[&] { return is_at_least(slot(peer).stamp.load(std::memory_order_acquire), last_step); }};
+    throw_if_failed(peer, slot(peer).stamp.load(std::memory_order_relaxed));
+  }
+  retire_lease();
+  signalled_ = false;
+  ++attempt_;
+}
+
+void Team::fail() {
+  attempt_ = last_attempt;
+  signal(last_step);
+}
+
+}  // namespace trimtab

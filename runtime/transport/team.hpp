@@ -1,0 +1,128 @@
+// The ranks of one call on one node, and the primitives that algorithms are written in.
+//
+// Each rank has one buffer that its peers can read, and one flag: a step number that only it writes, and only upwards.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+
+#include "core/task.hpp"
+#include "memory/host_copy.hpp"
+#include "transport/channel.hpp"
+#include "transport/node.hpp"
+
+namespace trimtab {
+
+class Team {
+ public:
+  using Step = std::uint64_t;  // from 1
+
+  // Takes the call's identity. A peer whose `signature` differs makes waits for it throw Fault::mismatch.
+  Team(Node& node, Channel& channel, std::uint16_t signature)
+      : node_{node}, channel_{channel}, sequence_{channel.begin()}, signature_{signature} {}
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team();
+
+  [[nodiscard]] int rank() const { return channel_.rank(); }
+  [[nodiscard]] int size() const { return channel_.size(); }
+  [[nodiscard]] Node& node() const { return node_; }
+  [[nodiscard]] int node_rank(int rank) const { return channel_.member(rank).node_rank; }
+  // Visiting peers in this order spreads the readers of any one rank over time.
+  [[nodiscard]] int ahead(int distance) const { return rank() + distance - (rank() + distance < size() ? 0 : size()); }
+
+  // Whether all ranks are done with the call that last used this one's slots. Nothing below may be used before that.
+  bool admitted() { return channel_.all_finished(sequence_ - channel_depth + 1); }
+
+  void announce(const Intent& intent);
+  // Null until the peer has announced it.
+  [[nodiscard]] const Intent* intent(int peer) const;
+
+  // The buffer is the `inline_bytes` that start in the flag's cache line, unless more are leased before the first
+  // signal. A peer's buffer may be read once it has signalled.
+  auto lease(std::size_t bytes) {
+    return Until{[this, bytes] { return (lease_ = node_.lease(bytes, channel_, sequence_)).has_value(); }};
+  }
+  [[nodiscard]] std::byte* buffer() const {
+    return lease_ ? node_.segment() + lease_->offset : slot(rank()).payload.data();
+  }
+  [[nodiscard]] const std::byte* buffer(int peer) const {
+    const Slot& theirs = slot(peer);
+    return theirs.lease_line == 0 ? theirs.payload.data() : node_.segment() + theirs.lease_line * cache_line_bytes;
+  }
+  // Every rank's buffer from `offset`, in rank order. Valid until the next await.
+  std::span<const std::byte*> buffers(std::size_t offset);
+  std::span<const std::byte*> pointers() { return channel_.pointers(); }
+
+  // Passes a small struct through the buffer.
+  template <typename Note>
+  void put(const Note& note) {
+    static_assert(sizeof(Note) <= inline_bytes);
+    std::memcpy(buffer(), &note, sizeof(Note));
+  }
+  template <typename Note>
+  [[nodiscard]] Note get(int peer) const {
+    Note note;
+    std::memcpy(&note, buffer(peer), sizeof(Note));
+    return note;
+  }
+
+  void signal(Step step);
+
+  // These throw a Withdrawal if the peer withdrew, and an Error if it failed.
+  [[nodiscard]] bool reached(int peer, Step step) const {
+    const Slot& theirs = slot(peer);
+    const std::uint64_t stamp = theirs.stamp.load(std::memory_order_acquire);
+    if (!is_at_least(stamp, step)) return false;
+    if ((stamp & last_step) == last_step || theirs.signature != signature_) [[unlikely]] {
+      throw_for(peer, stamp);
+    }
+    return true;
+  }
+  auto wait(int peer, Step step) {
+    return Until{[this, peer, step] { return reached(peer, step); }};
+  }
+  // All ranks, this one included.
+  auto wait_all(Step step) {
+    return Until{[this, step, next = 0]() mutable { return all_reached(step, next); }};
+  }
+
+  // Follows a Withdrawal. When it is done, no rank touches another's memory and the team is as new.
+  Task regroup();
+  [[nodiscard]] bool out_of_attempts() const { return attempt_ + 1 == last_attempt; }
+  // Makes waits for this rank throw.
+  void fail();
+
+ private:
+  // A stamp is the call's number (16 bits), the attempt (8) and the step (40). Every call rewrites its slot, so the
+  // short number cannot be mistaken for an old one.
+  static constexpr unsigned step_bits = 40;
+  static constexpr unsigned progress_bits = 48;
+  static constexpr Step last_step = (Step{1} << step_bits) - 1;  // the rank has withdrawn
+  static constexpr std::uint64_t last_attempt = 0xff;            // the rank has failed
+
+  [[nodiscard]] Slot& slot(int rank) const { return channel_.member(rank).block->slots[sequence_ % channel_depth]; }
+  [[nodiscard]] std::uint64_t stamp_of(Step step) const {
+    return sequence_ << progress_bits | attempt_ << step_bits | step;
+  }
+  [[nodiscard]] bool is_at_least(std::uint64_t stamp, Step step) const {
+    return stamp >> progress_bits == stamp_of(step) >> progress_bits && stamp >= stamp_of(step);
+  }
+  bool all_reached(Step step, int& next);
+  void throw_if_failed(int peer, std::uint64_t stamp) const;
+  [[noreturn]] void throw_for(int peer, std::uint64_t stamp) const;
+  void retire_lease();
+
+  Node& node_;
+  Channel& channel_;
+  std::uint64_t sequence_;
+  std::uint64_t attempt_ = 0;
+  std::optional<Extent> lease_;
+  std::uint16_t signature_;
+  bool signalled_ = false;  // in this attempt
+};
+
+}  // namespace trimtab

@@ -56,4 +56,10 @@ auto parse_option(std::string_view option, std::string_view value, const Parse& 
   }
 }
 
+Command algorithms_command();
+Command check_command();
+Command explain_command();
+Command merge_command();
+Command run_command();
+
 }  // namespace trimtab

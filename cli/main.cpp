@@ -19,7 +19,13 @@ Command root_command() {
           .summary = "Measures which MPI algorithm wins where, and makes unmodified programs use the winners.",
           .examples = {"trimtab tune --budget 60s -o site.json", "trimtab run --table site.json -n 4 -- ./app",
                        "trimtab COMMAND --help"},
-          .subcommands = {}};
+          .subcommands = {
+              run_command(),
+              check_command(),
+              explain_command(),
+              algorithms_command(),
+              merge_command(),
+          }};
 }
 
 std::string& recorded_command_line() {
@@ -30,7 +36,12 @@ std::string& recorded_command_line() {
 CLI::Option* declare_option(CLI::App& app, const std::string& names, bool& flag) { return app.add_flag(names, flag); }
 
 CLI::Option* declare_option(CLI::App& app, const std::string& names, std::string& text) {
-  return app.add_option(names, text)->default_str(text);
+  // An unset shell variable must not pass for "no table".
+  const auto read = [&text, names](const std::string& value) {
+    if (value.empty()) throw Error{Fault::bad_input, "{} is empty; give it a value", names};
+    text = value;
+  };
+  return app.add_option_function<std::string>(names, read)->default_str(text);
 }
 
 CLI::Option* declare_option(CLI::App& app, const std::string& names, int& count) {

@@ -94,10 +94,17 @@ Words rank_command(const Job& job) {
   Environment variables = current_environment();
   std::erase_if(variables, [](const auto& variable) { return !variable.first.starts_with("TRIMTAB_"); });
   for (const auto& [variable, value] : job.environment) variables[variable] = value;
+  Words assignments;
+  for (const auto& [variable, value] : variables) assignments.push_back(fmt::format("{}={}", variable, value));
+
+  // env would take a program with "=" in its path for a variable, and mpirun claims some words wherever they stand.
+  const auto is_mpirun_syntax = [](const std::string& word) { return word == ":" || word.ends_with("-mca"); };
+  if (job.command.at(0).find('=') != std::string::npos || std::ranges::any_of(job.command, is_mpirun_syntax)) {
+    const std::string exports = assignments.empty() ? "" : fmt::format("export {}; ", join_command(assignments));
+    return {"/bin/sh", "-c", fmt::format("{}exec {}", exports, join_command(job.command))};
+  }
   Words words{"/usr/bin/env"};
-  for (const auto& [variable, value] : variables) words.push_back(fmt::format("{}={}", variable, value));
-  const bool looks_like_assignment = job.command.at(0).find('=') != std::string::npos;
-  if (looks_like_assignment) append_words(words, {"/bin/sh", "-c", R"(exec "$0" "$@")"});
+  append_words(words, assignments);
   append_words(words, job.command);
   return words;
 }

@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <memory>
+
+#include "cli/command.hpp"
+#include "cli/selection.hpp"
+#include "coll/registry.hpp"
+#include "core/error.hpp"
+#include "topology/machine.hpp"
+#include "tuner/review.hpp"
+
+namespace trimtab {
+namespace {
+
+struct ExplainOptions {
+  std::string table;
+  std::string op;
+  std::string bytes;
+  std::string memory = "host";
+  int ranks = 0;
+  int nodes = 0;
+  int ranks_per_gpu = 0;
+  bool mps = false;
+};
+
+int share_of_fullest(int items, int holders) { return (items - 1) / holders + 1; }
+
+// One rank per GPU, unless this machine has too few for that.
+int usual_ranks_per_gpu(int ranks_per_node) {
+  const int gpus = std::stoi(describe_machine().at("gpus"));
+  return gpus == 0 ? 1 : share_of_fullest(ranks_per_node, gpus);
+}
+
+Problem problem_to_explain(const ExplainOptions& options, const Settings& settings) {
+  if (options.nodes > options.ranks) {
+    throw Error{Fault::bad_input, "--nodes {} is more than --ranks {}, which counts the ranks of all nodes",
+                options.nodes, options.ranks};
+  }
+  const int nodes =
+      options.nodes > 0 ? options.nodes : std::min(options.ranks, static_cast<int>(settings.virtual_nodes));
+  Problem problem{.op = parse_option("--op", options.op, parse_operation),
+                  .bytes = options.bytes.empty() ? 0 : parse_option("--bytes", options.bytes, parse_bytes),
+                  .memory = parse_option("--memory", options.memory, parse_memory_kind),
+                  .shape = {options.ranks, nodes, share_of_fullest(options.ranks, nodes)}};
+  if (problem.op == Operation::barrier) return {.op = problem.op, .shape = problem.shape};
+  if (options.bytes.empty())
+    throw Error{Fault::bad_input, "{} needs a size; add one, as in --bytes 64K", name(problem.op)};
+  if (problem.memory == MemoryKind::host) {
+    if (options.ranks_per_gpu == 0 && !options.mps) return problem;
+    throw Error{Fault::bad_input, "--ranks-per-gpu and --mps do not apply to host memory; add --memory device"};
+  }
+  if (options.ranks_per_gpu > problem.shape.ranks_per_node) {
+    throw Error{Fault::bad_input, "--ranks-per-gpu {} is more than the {} on a node", options.ranks_per_gpu,
+                counted(static_cast<std::size_t>(problem.shape.ranks_per_node), "rank")};
+  }
+  problem.ranks_per_gpu =
+      options.ranks_per_gpu > 0 ? options.ranks_per_gpu : usual_ranks_per_gpu(problem.shape.ranks_per_node);
+  problem.mps = options.mps;
+  return problem;
+}
+
+std::string describe_call(const Problem& problem) {
+  std::string text{name(problem.op)};
+  if (problem.op != Operation::barrier)
+    text += fmt::format(" of {} bytes in {} memory", format_bytes(problem.bytes), name(problem.memory));
+  text += fmt::format(", {} on {}", counted(static_cast<std::size_t>(problem.shape.ranks), "rank"),
+                      counted(static_cast<std::size_t>(problem.shape.nodes), "node"));
+  if (problem.ranks_per_gpu > 0)
+    text += fmt::format(", {} per GPU, {} MPS", problem.ranks_per_gpu, problem.mps ? "under" : "without");
+  return text;
+}
+
+std::string describe_origin(const Selection& selection, std::size_t rule) {
+  const Policy::Origin origin = selection.policy.origin(rule);
+  if (origin.source == Policy::Source::safe_default) return "the safe default";
+  const bool is_built_in = origin.source == Policy::Source::built_in;
+  return fmt::format("rules[{}] of {}", origin.rule, is_built_in ? "the built-in table" : selection.settings.table);
+}
+
+void print_explanation(std::string_view label, std::string_view value) { fmt::print("{:<11}{}\n", label, value); }
+
+void explain_forced(const Choice& choice, const Facts& facts) {
+  const std::string algorithm = format_choice(catalogue(), choice);
+  if (const std::string_view reason = obstacle(choice, facts); !reason.empty()) {
+    throw Error{Fault::cannot_run, "TRIMTAB_FORCE: {} cannot run this call ({}); force another algorithm", algorithm,
+                reason};
+  }
+  print_explanation("algorithm", algorithm);
+  print_explanation("chosen by", "TRIMTAB_FORCE");
+}
+
+void explain_selected(const Selection& selection, const Plan& plan, const Facts& facts) {
+  const Selector::Entry& winner = plan.select(facts);
+  print_explanation("algorithm", format_choice(catalogue(), winner.choice));
+  print_explanation("chosen by", describe_origin(selection, winner.rule));
+  print_explanation("rule", format_rule(selection.policy.rules()[winner.rule], catalogue()));
+  for (const Selector::Entry& entry : plan.selector().entries(facts.problem.op, facts.problem.memory)) {
+    if (&entry == &winner) break;
+    if (!entry.matches(facts.problem)) continue;
+    print_explanation("gave way", fmt::format("{}, {}: {}", describe_origin(selection, entry.rule),
+                                              format_choice(catalogue(), entry.choice), obstacle(entry.choice, facts)));
+  }
+}
+
+int explain_call(const ExplainOptions& options) {
+  const Selection selection = load_selection(options.table);
+  const Problem problem = problem_to_explain(options, selection.settings);
+  warn_of_other_machine(selection.table, selection.settings.table);
+  Facts facts = ideal_facts(problem);
+  facts.cross_memory = facts.cross_memory && selection.settings.cross_memory;
+  const Plan plan{selection.policy, problem.shape};
+
+  print_explanation("call", describe_call(problem));
+  if (selection.settings.disable) {
+    print_explanation("algorithm", "native");
+    print_explanation("chosen by", "TRIMTAB_DISABLE");
+  } else if (problem.bytes == 0 && problem.op != Operation::barrier) {
+    print_explanation("algorithm", "none, as the call moves no data");
+  } else if (const std::optional<Choice>& forced = plan.forced(problem.op)) {
+    explain_forced(*forced, facts);
+  } else {
+    explain_selected(selection, plan, facts);
+  }
+  return exit_success;
+}
+
+}  // namespace
+
+Command explain_command() {
+  const auto options = std::make_shared<ExplainOptions>();
+  return {
+      .name = "explain",
+      .summary = "Show which algorithm a call would use, and why",
+      .examples = {"trimtab explain --op allreduce --bytes 64K --ranks 4",
+                   "trimtab explain --table site.json --op bcast --bytes 1M --ranks 4 --memory device --mps"},
+      .options =
+          {
+              {"--table", "TABLE", &options->table, "The table to consult; by default TRIMTAB_TABLE, if set"},
+              {"--op", "OP", &options->op, "The operation, such as allreduce", /*required=*/true},
+              {"--bytes", "SIZE", &options->bytes,
+               "The buffer's size, such as 64K; for allgather and alltoall, what one rank sends to one other"},
+              {"-n,--ranks", "N", &options->ranks, "The ranks of the communicator, on all nodes", /*required=*/true},
+              {"--nodes", "N", &options->nodes, "The nodes that they are spread over; by default 1"},
+              {"--memory", "KIND", &options->memory, "host, pinned, managed or device"},
+              {"--ranks-per-gpu", "N", &options->ranks_per_gpu,
+               "By default a node's ranks share this machine's GPUs, or have one each if it has none"},
+              {"--mps", "", &options->mps, "The ranks use CUDA's Multi-Process Service"},
+          },
+      .run = [options] { return explain_call(*options); }};
+}
+
+}  // namespace trimtab

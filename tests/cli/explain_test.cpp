@@ -1,0 +1,91 @@
+#include "tests/cli/cli.hpp"
+
+namespace trimtab {
+namespace {
+
+class Explain : public Cli {
+ protected:
+  Explain() {
+    write_table("site.json", R"(
+      {"op": "allreduce", "memory": "host", "bytes": {"min": "1K", "max": "64K"}, "ranks_per_node": {"min": 3, "max": 5},
+       "algorithm": "slices", "parameters": {"chunk_bytes": "128K"}},
+      {"op": "allreduce", "memory": "device", "mps": true, "ranks_per_gpu": 4, "algorithm": "ipc_slices"},
+      {"op": "allreduce", "algorithm": "native"},
+      {"op": "bcast", "algorithm": "inline"},
+      {"op": "bcast", "algorithm": "cma"},
+      {"op": "bcast", "algorithm": "native"})");
+  }
+
+  [[nodiscard]] std::string explain(std::string_view call, const Environment& environment = {}) const {
+    return output_of(fmt::format("explain --table site.json {}", call), environment);
+  }
+  [[nodiscard]] testing::AssertionResult wins(int rule, std::string_view call,
+                                              const Environment& environment = {}) const {
+    return mentions(explain(call, environment), fmt::format("chosen by  rules[{}] of site.json\n", rule)) << call;
+  }
+};
+
+TEST_F(Explain, NamesTheAlgorithmWithItsParameters) {
+  EXPECT_TRUE(mentions(explain("--op AllReduce --bytes 4k --ranks 4"), "algorithm  slices:chunk_bytes=128K"));
+}
+
+TEST_F(Explain, SwitchesExactlyAtEachThreshold) {
+  for (const int bytes : {1023, 1024, 1025, 65535, 65536, 65537}) {
+    EXPECT_TRUE(
+        wins(bytes == 1023 || bytes == 65537 ? 2 : 0, fmt::format("--op allreduce --ranks 4 --bytes {}", bytes)));
+  }
+  for (int ranks = 2; ranks <= 6; ++ranks) {
+    EXPECT_TRUE(wins(ranks == 2 || ranks == 6 ? 2 : 0, fmt::format("--op allreduce --bytes 4K --ranks {}", ranks)));
+  }
+}
+
+TEST_F(Explain, SelectsOnHowGpusAreShared) {
+  EXPECT_TRUE(wins(1, "--op allreduce --bytes 4K --ranks 4 --memory device --ranks-per-gpu 4 --mps"));
+  EXPECT_TRUE(wins(2, "--op allreduce --bytes 4K --ranks 4 --memory device --ranks-per-gpu 4"));
+  EXPECT_TRUE(wins(2, "--op allreduce --bytes 4K --ranks 4 --memory device --ranks-per-gpu 2 --mps"));
+}
+
+TEST_F(Explain, SaysWhyEarlierRulesGaveWay) {
+  const std::string output = explain("--op bcast --bytes 1M --ranks 4", {{"TRIMTAB_CROSS_MEMORY", "0"}});
+  EXPECT_TRUE(mentions(output, "chosen by  rules[5] of site.json"));
+  EXPECT_TRUE(mentions(output, "gave way   rules[3] of site.json, inline: a rank sends more than"));
+  EXPECT_TRUE(mentions(output, "gave way   rules[4] of site.json, cma: cross-memory attach is not allowed"));
+  EXPECT_TRUE(mentions(explain("--op bcast --bytes 8 --ranks 4 --nodes 2"), "inline: the ranks are on several nodes"));
+  EXPECT_FALSE(mentions(explain("--op bcast --bytes 8 --ranks 4"), "gave way"));
+}
+
+TEST_F(Explain, FallsBackWhereTheTableIsSilent) {
+  const std::string output = explain("--op barrier --ranks 4");
+  EXPECT_TRUE(mentions(output, "of the built-in table") || mentions(output, "the safe default")) << output;
+}
+
+TEST_F(Explain, HonoursTheRuntimesVariables) {
+  constexpr std::string_view call = "--op bcast --bytes 1M --ranks 4";
+  EXPECT_TRUE(
+      mentions(output_of(fmt::format("explain {}", call), {{"TRIMTAB_TABLE", "site.json"}}), "rules[4] of site.json"));
+  EXPECT_TRUE(wins(4, call, {{"TRIMTAB_TABLE", "absent.json"}, {"TRIMTAB_FORCE", "reduce=native"}}));
+  EXPECT_TRUE(
+      mentions(explain(call, {{"TRIMTAB_FORCE", "bcast=native"}}), "algorithm  native\nchosen by  TRIMTAB_FORCE"));
+  EXPECT_TRUE(mentions(explain(call, {{"TRIMTAB_DISABLE", "1"}}), "chosen by  TRIMTAB_DISABLE"));
+  EXPECT_TRUE(wins(5, call, {{"TRIMTAB_VIRTUAL_NODES", "2"}}));
+}
+
+TEST_F(Explain, RefusesAForcedAlgorithmThatCannotRun) {
+  EXPECT_TRUE(mentions(complaint_of("explain --op bcast --bytes 1M --ranks 4", {{"TRIMTAB_FORCE", "bcast=inline"}}),
+                       "TRIMTAB_FORCE: inline cannot run this call"));
+}
+
+TEST_F(Explain, RefusesACallThatCannotExist) {
+  EXPECT_TRUE(
+      mentions(complaint_of("explain --op alreduce --bytes 8 --ranks 2"), R"(--op: unknown operation "alreduce")"));
+  EXPECT_TRUE(mentions(complaint_of("explain --op bcast --ranks 2"), "bcast needs a size"));
+  EXPECT_TRUE(mentions(complaint_of("explain --op bcast --bytes lots --ranks 2"), R"(--bytes: "lots" is not a size)"));
+  EXPECT_TRUE(
+      mentions(complaint_of("explain --op bcast --bytes 8 --ranks 2 --nodes 3"), "--nodes 3 is more than --ranks 2"));
+  EXPECT_TRUE(mentions(complaint_of("explain --op bcast --bytes 8 --ranks 2 --mps"), "add --memory device"));
+  EXPECT_TRUE(mentions(complaint_of("explain --op bcast --bytes 8 --ranks 2 --memory device --ranks-per-gpu 3"),
+                       "more than the 2 ranks"));
+}
+
+}  // namespace
+}  // namespace trimtab

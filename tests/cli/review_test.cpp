@@ -1,0 +1,72 @@
+#include "tuner/review.hpp"
+
+#include "coll/registry.hpp"
+#include "tests/support/bad_input.hpp"
+
+namespace trimtab {
+namespace {
+
+// Each argument holds the members of one rule. The result has a line for each idle rule.
+std::string review_of(std::initializer_list<std::string_view> rules) {
+  std::string list;
+  for (const std::string_view rule : rules) list += fmt::format("{}{{{}}}", list.empty() ? "" : ",", rule);
+  const Table table =
+      parse_table(fmt::format(R"({{"format": "trimtab-table", "version": 1, "rules": [{}]}})", list), "", catalogue());
+  std::string lines;
+  for (const IdleRule& idle : find_idle_rules(table.rules)) lines += fmt::format("{}: {}\n", idle.rule, idle.reason);
+  return lines;
+}
+
+TEST(Review, FindsConditionsThatNoCallMeets) {
+  for (const char* conditions :
+       {R"("op": "bcast", "nodes": 0)", R"("op": "bcast", "ranks_per_node": 0)", R"("op": "bcast", "bytes": 0)",
+        R"("op": "barrier", "bytes": {"min": 1})", R"("op": "barrier", "memory": "device")",
+        R"("op": "bcast", "memory": "host", "mps": true)", R"("op": "bcast", "memory": "host", "ranks_per_gpu": 1)",
+        R"("op": "bcast", "memory": "device", "ranks_per_gpu": 0)",
+        R"("op": "bcast", "ranks_per_node": 2, "ranks_per_gpu": 3)"}) {
+    EXPECT_TRUE(mentions(review_of({fmt::format(R"({}, "algorithm": "native")", conditions)}), "0: never matches"))
+        << conditions;
+  }
+}
+
+TEST(Review, FindsAnAlgorithmThatCanServeNoneOfItsCalls) {
+  EXPECT_TRUE(
+      mentions(review_of({R"("op": "bcast", "nodes": {"min": 2}, "algorithm": "cma")"}), "0: cma can never run"));
+  EXPECT_TRUE(mentions(review_of({R"("op": "bcast", "memory": "host", "algorithm": "ipc_slices")"}), "can never run"));
+  EXPECT_TRUE(mentions(review_of({R"("op": "bcast", "bytes": {"min": 241}, "algorithm": "inline")"}), "can never run"));
+  EXPECT_EQ(review_of({R"("op": "bcast", "bytes": {"min": 240}, "algorithm": "inline")"}), "");
+}
+
+TEST(Review, HasNothingAgainstAnyAlgorithmWithoutConditions) {
+  for (std::size_t index = 0; index < catalogue().size(); ++index) {
+    const Rule rule{.op = catalogue()[index].op, .choice = standard_choice(catalogue(), index)};
+    EXPECT_TRUE(find_idle_rules({&rule, 1}).empty()) << format_rule(rule, catalogue());
+  }
+}
+
+TEST(Review, FindsARuleThatAnEarlierOneHides) {
+  constexpr std::string_view earlier = R"("op": "allreduce", "bytes": {"max": 1024}, "algorithm": "native")";
+  EXPECT_TRUE(mentions(review_of({earlier, R"("op": "allreduce", "bytes": {"max": 1024}, "algorithm": "slices")"}),
+                       "1: hidden by rules[0]"));
+  EXPECT_EQ(review_of({earlier, R"("op": "allreduce", "bytes": {"max": 1025}, "algorithm": "slices")"}), "");
+}
+
+TEST(Review, AcceptsAFallbackForAnAlgorithmThatMayGiveWay) {
+  EXPECT_EQ(review_of({R"("op": "bcast", "algorithm": "ipc_slices")", R"("op": "bcast", "algorithm": "inline")",
+                       R"("op": "bcast", "algorithm": "cma")", R"("op": "bcast", "algorithm": "eager")",
+                       R"("op": "bcast", "algorithm": "native")"}),
+            "");
+  EXPECT_EQ(review_of({R"("op": "reduce", "algorithm": "native")", R"("op": "reduce", "algorithm": "native_exact")"}),
+            "");
+  EXPECT_EQ(review_of({R"("op": "reduce", "memory": "device", "algorithm": "ipc_slices")",
+                       R"("op": "reduce", "memory": "device", "algorithm": "flat")"}),
+            "");
+}
+
+TEST(Review, FindsNoIdleRuleInTheBuiltInTable) {
+  for (const IdleRule& idle : find_idle_rules(built_in_table(catalogue()).rules))
+    ADD_FAILURE() << "rules[" << idle.rule << "]: " << idle.reason;
+}
+
+}  // namespace
+}  // namespace trimtab

@@ -1,0 +1,170 @@
+// Preconditions are code, not data, so a rule is judged by asking them about a sample of the calls that it matches.
+#include "tuner/review.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "coll/registry.hpp"
+#include "core/text.hpp"
+
+namespace trimtab {
+namespace {
+
+constexpr std::size_t most_ranks_sampled = 1024;
+constexpr std::size_t most_bytes_sampled = 4 * gibibyte;
+constexpr std::size_t most_rules_compared = 1000;  // comparing all pairs of a huge table would take minutes
+
+bool matches_memory(const Rule& rule, MemoryKind kind) {
+  return rule.memory.empty() || std::ranges::find(rule.memory, kind) != rule.memory.end();
+}
+
+bool matches_gpu_memory(const Rule& rule) {
+  return rule.op != Operation::barrier && std::ranges::any_of(all_memory_kinds, [&](MemoryKind kind) {
+           return kind != MemoryKind::host && matches_memory(rule, kind);
+         });
+}
+
+// Why no call has the rule's conditions; empty if some call does.
+std::string_view contradiction(const Rule& rule) {
+  const bool matches_host = matches_memory(rule, MemoryKind::host);
+  const bool needs_gpu = rule.ranks_per_gpu.min > 0 || rule.mps.value_or(false);
+  if (rule.nodes.max == 0) return "a call has at least 1 node";
+  if (rule.ranks_per_node.max == 0) return "a call has at least 1 rank per node";
+  if (rule.op == Operation::barrier && rule.bytes.min > 0) return "a barrier has 0 bytes";
+  if (rule.op == Operation::barrier && !matches_host) return "a barrier counts as host memory";
+  if (rule.op != Operation::barrier && rule.bytes.max == 0) return "a call of 0 bytes needs no algorithm";
+  if (needs_gpu && !matches_gpu_memory(rule)) return "a call on host memory has ranks_per_gpu 0 and mps false";
+  if (rule.ranks_per_gpu.max == 0 && !matches_host) return "only a call on host memory has ranks_per_gpu 0";
+  if (rule.ranks_per_gpu.min > rule.ranks_per_node.max) return "ranks_per_gpu cannot exceed ranks_per_node";
+  return {};
+}
+
+// The ends of the part of `range` that lies in `bounds`, and the smallest values, where preconditions tend to change.
+std::set<std::size_t> sample_values(const Range& range, const Range& bounds) {
+  const std::size_t low = std::max(range.min, bounds.min);
+  const std::size_t high = std::min(range.max, bounds.max);
+  std::set<std::size_t> values{low, low + 1, 2, 4, 8, high};
+  std::erase_if(values, [&](std::size_t value) { return value < low || value > high; });
+  return values;
+}
+
+std::vector<Shape> sample_shapes(const Rule& rule) {
+  std::vector<Shape> shapes;
+  const Range bounds{1, most_ranks_sampled};
+  for (const std::size_t nodes : sample_values(rule.nodes, bounds)) {
+    for (const std::size_t per_node : sample_values(rule.ranks_per_node, bounds)) {
+      shapes.push_back({static_cast<int>(nodes * per_node), static_cast<int>(nodes), static_cast<int>(per_node)});
+    }
+  }
+  return shapes;
+}
+
+// The rule's kinds of memory and GPU sharing, at 0 bytes.
+std::vector<Problem> sample_placements(const Rule& rule) {
+  std::vector<Problem> problems;
+  for (const Shape& shape : sample_shapes(rule)) {
+    if (matches_memory(rule, MemoryKind::host) && rule.ranks_per_gpu.min == 0 && !rule.mps.value_or(false)) {
+      problems.push_back({.op = rule.op, .shape = shape});
+    }
+    for (const MemoryKind memory : all_memory_kinds) {
+      if (rule.op == Operation::barrier || memory == MemoryKind::host || !matches_memory(rule, memory)) continue;
+      for (const std::size_t per_gpu :
+           sample_values(rule.ranks_per_gpu, {1, static_cast<std::size_t>(shape.ranks_per_node)})) {
+        problems.push_back({rule.op, 0, memory, shape, static_cast<int>(per_gpu), rule.mps.value_or(true)});
+      }
+    }
+  }
+  return problems;
+}
+
+// True if `holds` is true of the ideal facts of every sampled call, and there is one.
+template <typename Predicate>
+bool holds_for_sample(const Rule& rule, const Predicate& holds) {
+  const auto sizes =
+      sample_values(rule.bytes, rule.op == Operation::barrier ? Range{0, 0} : Range{1, most_bytes_sampled});
+  const std::vector<Problem> placements = sample_placements(rule);
+  for (Problem problem : placements) {
+    for (const std::size_t bytes : sizes) {
+      problem.bytes = bytes;
+      if (!holds(ideal_facts(problem))) return false;
+    }
+  }
+  return !placements.empty() && !sizes.empty();
+}
+
+// Why the rule's algorithm can serve none of its calls; empty if it can serve one.
+std::string_view constant_obstacle(const Rule& rule, bool native_is_exact) {
+  std::string_view first;
+  const bool constant = holds_for_sample(rule, [&](Facts facts) {
+    facts.native_is_exact = native_is_exact;
+    const std::string_view reason = obstacle(rule.choice, facts);
+    if (first.empty()) first = reason;
+    return !reason.empty();
+  });
+  return constant ? first : std::string_view{};
+}
+
+bool covers_conditions(const Rule& wide, const Rule& narrow) {
+  const auto covers = [&](Range Rule::* range, std::size_t least) {
+    return (wide.*range).min <= std::max((narrow.*range).min, least) && (narrow.*range).max <= (wide.*range).max;
+  };
+  return wide.op == narrow.op && covers(&Rule::bytes, wide.op == Operation::barrier ? 0 : 1) &&
+         covers(&Rule::nodes, 1) && covers(&Rule::ranks_per_node, 1) && covers(&Rule::ranks_per_gpu, 0) &&
+         (!wide.mps || wide.mps == narrow.mps) && std::ranges::all_of(all_memory_kinds, [&](MemoryKind kind) {
+           return matches_memory(wide, kind) || !matches_memory(narrow, kind);
+         });
+}
+
+// A later rule with the same conditions is of use if it can run where the earlier one gives way.
+bool hides(const Rule& earlier, const Rule& later) {
+  const auto is_no_fallback = [&](const Facts& facts) {
+    return obstacle(earlier.choice, facts).empty() || !obstacle(later.choice, facts).empty();
+  };
+  const auto is_never_a_fallback = [&](const Facts& ideal) {
+    const auto without = [&](bool Facts::* ability) {
+      Facts facts = ideal;
+      facts.*ability = false;
+      return facts;
+    };
+    return is_no_fallback(ideal) && is_no_fallback(without(&Facts::cross_memory)) &&
+           is_no_fallback(without(&Facts::ipc));
+  };
+  return covers_conditions(earlier, later) && holds_for_sample(later, is_never_a_fallback);
+}
+
+std::string idle_reason(const Rule& rule, std::span<const Rule> earlier) {
+  if (const std::string_view reason = contradiction(rule); !reason.empty()) {
+    return fmt::format("never matches, because {}; correct its conditions or remove it", reason);
+  }
+  if (const std::string_view reason = constant_obstacle(rule, /*native_is_exact=*/true); !reason.empty()) {
+    const bool serves_what_open_mpi_gets_wrong =
+        reduces(rule.op) && constant_obstacle(rule, /*native_is_exact=*/false).empty();
+    if (serves_what_open_mpi_gets_wrong) return {};
+    return fmt::format("{} can never run under these conditions ({}); choose another algorithm",
+                       catalogue()[rule.choice.algorithm].name, reason);
+  }
+  const auto hider = std::ranges::find_if(earlier, [&](const Rule& other) { return hides(other, rule); });
+  if (hider == earlier.end()) return {};
+  return fmt::format("hidden by rules[{}], which takes the same calls first; move it before that rule or remove it",
+                     hider - earlier.begin());
+}
+
+}  // namespace
+
+Facts ideal_facts(const Problem& problem) {
+  const bool one_node = problem.shape.nodes == 1;
+  return {.problem = problem, .shared_memory = one_node, .cross_memory = one_node, .ipc = one_node};
+}
+
+std::vector<IdleRule> find_idle_rules(std::span<const Rule> rules) {
+  std::vector<IdleRule> idle;
+  for (std::size_t index = 0; index < rules.size(); ++index) {
+    std::string reason = idle_reason(rules[index], rules.first(std::min(index, most_rules_compared)));
+    if (!reason.empty()) idle.push_back({index, std::move(reason)});
+  }
+  return idle;
+}
+
+}  // namespace trimtab

@@ -1,0 +1,24 @@
+// Finds the rules of a valid table that will never choose an algorithm.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "coll/facts.hpp"
+#include "table/table.hpp"
+
+namespace trimtab {
+
+struct IdleRule {
+  std::size_t rule = 0;
+  std::string reason;  // with the fix
+};
+
+std::vector<IdleRule> find_idle_rules(std::span<const Rule> rules);
+
+// The facts of `problem` for a sum of floats on a machine where everything works.
+Facts ideal_facts(const Problem& problem);
+
+}  // namespace trimtab

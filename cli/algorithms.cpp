@@ -33,14 +33,15 @@ std::vector<std::size_t> algorithms_to_list(const std::vector<std::string>& op_n
 }
 
 void print_algorithms_as_text(const std::vector<std::size_t>& indices) {
+  const Catalogue algorithms = catalogue();
   std::size_t width = 0;
-  for (const std::size_t index : indices) width = std::max(width, catalogue()[index].name.size());
+  for (const std::size_t index : indices) width = std::max(width, algorithms[index].name.size());
   const auto print_line = [&](std::string_view label, std::string_view text) {
     fmt::print("  {:<{}}  {}\n", label, width, text);
   };
   std::optional<Operation> heading;
   for (const std::size_t index : indices) {
-    const AlgorithmInfo& algorithm = catalogue()[index];
+    const AlgorithmInfo& algorithm = algorithms[index];
     if (heading != algorithm.op) fmt::print("{}{}\n", heading ? "\n" : "", name(algorithm.op));
     heading = algorithm.op;
     print_line(algorithm.name, algorithm.summary);
@@ -53,7 +54,8 @@ void print_algorithms_as_text(const std::vector<std::size_t>& indices) {
 }
 
 std::string algorithm_json(std::size_t index) {
-  const AlgorithmInfo& algorithm = catalogue()[index];
+  const Catalogue algorithms = catalogue();
+  const AlgorithmInfo& algorithm = algorithms[index];
   std::vector<std::string> parameters;
   parameters.reserve(algorithm.parameters.size());
   for (const ParameterInfo& parameter : algorithm.parameters) {

@@ -75,6 +75,7 @@ void declare_command(CLI::App& app, const Command& command) {
   }
   app.footer(command.examples.empty() ? "" : footer);
   app.require_subcommand(0, 1);
+  app.positionals_at_end(command.verbatim != nullptr);
   for (const Command& subcommand : command.subcommands) {
     declare_command(*app.add_subcommand(std::string{subcommand.name}, std::string{subcommand.summary}), subcommand);
   }
@@ -108,11 +109,11 @@ void check_option_names(const Command& command, const std::vector<std::string>& 
   }
 }
 
-// Takes the words after "--" away from the parser, which would split "[a,b]" and act on a program's own "--".
+// Takes "--" and the words after it away from the parser, which would split "[a,b]" into two.
 std::vector<std::string> take_verbatim_words(const Command& command, std::vector<std::string>& words) {
   const auto separator = std::ranges::find(words, "--");
   if (command.verbatim == nullptr || separator == words.end()) return {};
-  std::vector<std::string> verbatim{separator + 1, words.end()};
+  std::vector<std::string> verbatim{separator, words.end()};
   words.erase(separator, words.end());
   return verbatim;
 }
@@ -133,7 +134,10 @@ int dispatch(std::vector<std::string> words) {
     check_option_names(command, words);
     throw Error{Fault::bad_input, "{}; see `{} --help`", error.what(), full_name};
   }
-  if (command.verbatim != nullptr) std::ranges::copy(verbatim, std::back_inserter(*command.verbatim));
+  if (!verbatim.empty()) {
+    const bool separator_is_ours = command.verbatim->empty();  // and otherwise an argument of the program
+    command.verbatim->insert(command.verbatim->end(), verbatim.begin() + (separator_is_ours ? 1 : 0), verbatim.end());
+  }
   if (command.run) return command.run();
   fmt::print(stderr, "{}", app.help());
   return exit_bad_input;

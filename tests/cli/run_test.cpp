@@ -51,6 +51,10 @@ TEST_F(RunCommand, PassesArgumentsOnUntouched) {
                        "<-n><7><--help><--><[a,b]><><x y><:><check>"));
 }
 
+TEST_F(RunCommand, LeavesOptionsAfterTheProgramToItEvenWithoutASeparator) {
+  EXPECT_TRUE(mentions(output_of("run --launcher ./direct -n 1 printf '<%s>' --nodes 1 -- x"), "<--nodes><1><--><x>"));
+}
+
 TEST_F(RunCommand, ExitsWith1WhenTheProgramFails) {
   const ProcessResult result = trimtab("run --launcher ./direct -n 1 -- sh -c 'exit 2'");
   EXPECT_EQ(result.status, 1);

@@ -1,5 +1,9 @@
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI REQUIRED COMPONENTS C CXX)
+find_package(MPI REQUIRED COMPONENTS C)
+# MPI's C interface alone: the CXX component would link the removed C++ bindings.
+add_library(trimtab_mpi INTERFACE)
+target_link_libraries(trimtab_mpi INTERFACE MPI::MPI_C)
+target_compile_definitions(trimtab_mpi INTERFACE OMPI_SKIP_MPICXX)
+
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)

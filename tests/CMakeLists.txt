@@ -1,4 +1,5 @@
 include(Testing)
+add_subdirectory(simulation)
 add_subdirectory(scripts)
 add_subdirectory(core)
 add_subdirectory(table)

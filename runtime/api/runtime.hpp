@@ -2,30 +2,50 @@
 
 #include <mpi.h>
 
-#include <memory>
+#include <optional>
 
+#include "api/arguments.hpp"
+#include "api/communicators.hpp"
 #include "api/mpi_call.hpp"
+#include "api/statistics.hpp"
+#include "api/world.hpp"
 #include "coll/policy.hpp"
 #include "core/settings.hpp"
 #include "memory/device.hpp"
+#include "memory/pool.hpp"
+#include "transport/ipc.hpp"
 
 namespace trimtab {
 
 // Everything that trimtab keeps for one process. The library makes one in MPI_Init; the benchmark makes its own.
+// It must be destroyed before MPI is finalised.
 class Runtime {
  public:
   // Collective over MPI_COMM_WORLD. `driver` is null in a process that cannot see a GPU, and must outlive this.
   // Settings::table and Settings::force play no part: they are in `policy`.
   Runtime(const Settings& settings, Policy policy, Driver* driver);
-  Runtime(const Runtime&) = delete;
-  Runtime& operator=(const Runtime&) = delete;
-  ~Runtime();  // before MPI is finalised
 
   // Runs a blocking collective, by `plan` if one is given. Throws Error.
   Outcome run(const MpiCall& call, const Plan* plan = nullptr);
 
-  // Collective on first use.
-  Shape shape(MPI_Comm comm);
+  Shape shape(MPI_Comm comm) { return communicators_.find(comm).group.shape; }
+
+  // Collective over MPI_COMM_WORLD. Prints nothing unless a rank's settings asked for statistics.
+  void report_statistics() const;
+
+  [[nodiscard]] const World& world() const { return world_; }
+  Handles& handles() { return handles_; }
+
+ private:
+  Outcome serve(const MpiCall& call, Communicator& comm, const Plan& plan);
+
+  World world_;
+  Pool pool_;
+  std::optional<Ipc> ipc_;
+  Resources resources_;
+  Handles handles_;
+  Communicators communicators_;
+  std::optional<Statistics> statistics_;
 };
 
 }  // namespace trimtab

@@ -44,7 +44,6 @@ Execution::Execution(const Resources& resources, const Group& group, const Plan&
   }
   if (const Reduction* const reduction = request.reduction) {
     facts_.element_bytes = reduction->element_bytes;
-    facts_.reduces_on_host = reduction->runs_on_host();
     facts_.reduces_on_device = reduction->arithmetic.has_value();
     facts_.native_is_exact = reduction->native_is_exact;
   }

@@ -15,7 +15,6 @@ struct Facts {
   bool ipc = true;
   std::size_t largest_lease_bytes = static_cast<std::size_t>(-1);
   std::size_t element_bytes = sizeof(float);
-  bool reduces_on_host = true;
   bool reduces_on_device = true;
   bool native_is_exact = true;  // Open MPI is not known to get this reduction wrong
 };

@@ -18,8 +18,7 @@ std::string_view unless(bool holds, std::string_view obstacle) { return holds ? 
 
 std::string_view on_one_node(const Facts& facts) {
   if (facts.problem.shape.nodes > 1) return "the ranks are on several nodes";
-  if (!facts.shared_memory) return "the communicator has no shared memory";
-  return unless(facts.reduces_on_host, "only Open MPI knows this reduction");
+  return unless(facts.shared_memory, "the communicator has no shared memory");
 }
 
 std::string_view on_one_node_if(const Facts& facts, bool holds, std::string_view obstacle) {

@@ -30,8 +30,9 @@ void read_variable(const char* variable, Value& value) {
 void read_variable(const char* variable, std::size_t& value, std::size_t min, std::size_t max) {
   read_variable(variable, value);
   if (value < min || value > max) {
-    throw Error{Fault::bad_input,    "{} is {}; use a value from {} to {}", variable,
-                format_bytes(value), format_bytes(min),                     format_bytes(max)};
+    throw Error{Fault::bad_input,  "{} is {}; use a value from {} to {}",
+                variable,          format_bytes(value),
+                format_bytes(min), format_bytes(max)};
   }
 }
 

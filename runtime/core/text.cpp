@@ -108,7 +108,8 @@ std::size_t parse_bytes(std::string_view text) {
   if (const auto unit = unit_bytes(trim(size.substr(digits)))) {
     if (const auto bytes = scaled(size.substr(0, digits), *unit)) return *bytes;
   }
-  throw Error{Fault::bad_input, "{} is not a size; write a whole number of bytes, such as 512, 64K or 16M", quote(text)};
+  throw Error{Fault::bad_input, "{} is not a size; write a whole number of bytes, such as 512, 64K or 16M",
+              quote(text)};
 }
 
 std::string format_bytes(std::size_t bytes) {

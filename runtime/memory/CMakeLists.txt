@@ -1,4 +1,8 @@
 trimtab_library(memory SOURCES host_copy.cpp host_fold.cpp pool.cpp PUBLIC trimtab_core Threads::Threads)
 
 # trimtab_driver defines load_driver(). Only programs and the shared library link it, so tests can link another.
-trimtab_library(driver SOURCES no_driver.cpp PUBLIC trimtab_memory)
+if(TRIMTAB_HAVE_CUDA)
+  add_subdirectory(cuda)
+else()
+  trimtab_library(driver SOURCES no_driver.cpp PUBLIC trimtab_memory)
+endif()

@@ -120,7 +120,7 @@ class Driver {
   virtual Device& start(int ordinal) = 0;
 };
 
-// Null when this build has no GPU support or the machine has no driver.
+// Null when this build has no GPU support, or the process can see no GPU or no driver.
 std::unique_ptr<Driver> load_driver();
 
 }  // namespace trimtab

@@ -25,7 +25,17 @@ struct Arithmetic {
   Operator op = Operator::sum;
 };
 
+inline constexpr std::size_t arithmetic_count = scalar_count * operator_count;
+
+constexpr std::size_t index_of(Arithmetic arithmetic) {
+  return static_cast<std::size_t>(arithmetic.scalar) * operator_count + static_cast<std::size_t>(arithmetic.op);
+}
+constexpr Arithmetic arithmetic_at(std::size_t index) {
+  return {static_cast<Scalar>(index / operator_count), static_cast<Operator>(index % operator_count)};
+}
+
 constexpr bool is_floating(Scalar scalar) { return scalar >= Scalar::f32; }
+constexpr bool is_unsigned(Scalar scalar) { return !is_floating(scalar) && static_cast<unsigned>(scalar) % 2 == 1; }
 constexpr bool is_defined(Arithmetic arithmetic) {
   return !is_floating(arithmetic.scalar) || arithmetic.op <= Operator::max;
 }

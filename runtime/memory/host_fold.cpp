@@ -100,8 +100,7 @@ using Variants = std::array<HostFold, 3>;  // by InstructionSet
 
 template <std::size_t Index>
 constexpr Variants variants() {
-  constexpr Arithmetic arithmetic{static_cast<Scalar>(Index / operator_count),
-                                  static_cast<Operator>(Index % operator_count)};
+  constexpr Arithmetic arithmetic = arithmetic_at(Index);
   using T = std::tuple_element_t<static_cast<std::size_t>(canonical_scalar(arithmetic)), ScalarTypes>;
   if constexpr (!is_defined(arithmetic)) {
     return {};
@@ -116,7 +115,7 @@ constexpr Variants variants() {
 
 constexpr auto all_folds = []<std::size_t... Index>(std::index_sequence<Index...>) {
   return std::array{variants<Index>()...};
-}(std::make_index_sequence<scalar_count * operator_count>{});
+}(std::make_index_sequence<arithmetic_count>{});
 
 InstructionSet detect_instruction_set() {
 #ifdef __x86_64__
@@ -137,9 +136,7 @@ InstructionSet best_instruction_set() {
 }
 
 HostFold host_fold(Arithmetic arithmetic, InstructionSet instructions) {
-  const std::size_t index =
-      static_cast<std::size_t>(arithmetic.scalar) * operator_count + static_cast<std::size_t>(arithmetic.op);
-  return all_folds[index][static_cast<std::size_t>(instructions)];
+  return all_folds[index_of(arithmetic)][static_cast<std::size_t>(instructions)];
 }
 
 }  // namespace trimtab

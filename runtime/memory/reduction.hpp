@@ -35,8 +35,4 @@ struct Reduction {
   }
 };
 
-inline Reduction reduction_of(Arithmetic arithmetic) {
-  return {.element_bytes = scalar_bytes(arithmetic.scalar), .arithmetic = arithmetic, .loop = host_fold(arithmetic)};
-}
-
 }  // namespace trimtab

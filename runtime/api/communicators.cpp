@@ -1,0 +1,138 @@
+#include "api/communicators.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <utility>
+
+#include "api/consensus.hpp"
+
+namespace trimtab {
+namespace {
+
+// Counts freed communicators, whose handles MPI reuses. Relaxed order suffices: the application orders a handle's
+// release before its next use.
+std::atomic<std::uint64_t> communicators_freed = 0;
+
+struct LastUsed {
+  MPI_Comm handle;
+  Communicator* state;
+  std::uint64_t freed_before;
+};
+thread_local constinit LastUsed last_used{};
+
+// The communicators that this thread is freeing; one callback may free another.
+struct Dying {
+  Communicator state;
+  Dying* outer;
+};
+thread_local constinit Dying* dying = nullptr;
+
+std::vector<int> world_ranks(MPI_Comm comm, int (*get_group)(MPI_Comm, MPI_Group*)) {
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Group world = MPI_GROUP_NULL;
+  int size = 0;
+  check_mpi(get_group(comm, &group));
+  PMPI_Comm_group(MPI_COMM_WORLD, &world);
+  PMPI_Group_size(group, &size);
+  std::vector<int> ranks(size);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  // Translating takes quadratic time, and duplicates of MPI_COMM_WORLD share its group.
+  if (group != world) PMPI_Group_translate_ranks(group, size, std::vector{ranks}.data(), world, ranks.data());
+  PMPI_Group_free(&group);
+  PMPI_Group_free(&world);
+  return ranks;
+}
+
+bool any_stranger(const std::vector<int>& ranks) { return std::ranges::count(ranks, MPI_UNDEFINED) > 0; }
+
+}  // namespace
+
+Communicators::Communicators(World& world, Policy policy) : world_{world}, policy_{std::move(policy)} {
+  const auto on_delete = [](MPI_Comm comm, int /*key*/, void* /*state*/, void* self) {
+    static_cast<Communicators*>(self)->forget(comm);
+    return MPI_SUCCESS;
+  };
+  check_mpi(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key_, this));
+  open_channel(find(MPI_COMM_WORLD));
+}
+
+Communicators::~Communicators() {
+  std::vector<MPI_Comm> handles;
+  handles.reserve(states_.size());
+  for (const auto& [handle, state] : states_) handles.push_back(handle);
+  for (MPI_Comm handle : handles) PMPI_Comm_delete_attr(handle, key_);
+  PMPI_Comm_free_keyval(&key_);
+}
+
+Communicator& Communicators::find(MPI_Comm comm) {
+  const std::uint64_t freed = communicators_freed.load(std::memory_order_relaxed);
+  if (last_used.handle == comm && last_used.freed_before == freed) return *last_used.state;
+  for (Dying* entry = dying; entry != nullptr; entry = entry->outer) {
+    if (entry->state.handle != comm) continue;
+    entry->state = describe(comm);
+    entry->state.wants_channel = false;
+    return entry->state;
+  }
+  last_used = {comm, &look_up(comm), freed};
+  return *last_used.state;
+}
+
+Communicator& Communicators::look_up(MPI_Comm comm) {
+  Communicator* state = nullptr;
+  int found = 0;
+  check_mpi(PMPI_Comm_get_attr(comm, key_, static_cast<void*>(&state), &found));
+  if (found != 0) return *state;
+  const Communicator description = describe(comm);
+  {
+    const std::scoped_lock lock{mutex_};
+    state = &(states_[comm] = description);
+  }
+  check_mpi(PMPI_Comm_set_attr(comm, key_, state));
+  return *state;
+}
+
+Communicator Communicators::describe(MPI_Comm comm) {
+  int is_inter = 0;
+  check_mpi(PMPI_Comm_test_inter(comm, &is_inter));
+  std::vector<int> ranks = world_ranks(comm, PMPI_Comm_group);
+  Communicator state{.handle = comm, .rank = rank_in(comm), .peers = size_of(comm), .is_inter = is_inter != 0};
+  if (state.is_inter) {
+    // Both groups must select alike, so the shape is that of their union.
+    const std::vector<int> remote = world_ranks(comm, PMPI_Comm_remote_group);
+    state.peers = static_cast<int>(remote.size());
+    ranks.insert(ranks.end(), remote.begin(), remote.end());
+  }
+  state.has_strangers = any_stranger(ranks);
+  const Shape shape = world_.shape_of(ranks);
+  state.group.shape = shape;
+  state.wants_channel = shape.nodes == 1 && !state.is_inter && world_.node() != nullptr;
+  const std::scoped_lock lock{mutex_};
+  state.plan = &plans_.try_emplace(shape, policy_, shape).first->second;
+  return state;
+}
+
+void Communicators::open_channel(Communicator& communicator) {
+  if (!std::exchange(communicator.wants_channel, false)) return;
+  Node& node = *world_.node();
+  communicator.group.channel = node.open(gather_from_all(communicator.handle, node.take_seat()), communicator.rank);
+}
+
+void Communicators::forget(MPI_Comm comm) {
+  communicators_freed.fetch_add(1, std::memory_order_relaxed);
+  const std::scoped_lock lock{mutex_};
+  const auto state = states_.extract(comm);
+  if (state && state.mapped().group.channel != nullptr) world_.node()->close(*state.mapped().group.channel);
+}
+
+int Communicators::free(MPI_Comm* comm, int (*free_function)(MPI_Comm*)) {
+  if (comm == nullptr) return free_function(comm);
+  last_used = {};
+  Dying entry{{.handle = *comm}, dying};
+  dying = &entry;
+  const int status = free_function(comm);
+  dying = entry.outer;
+  return status;
+}
+
+}  // namespace trimtab

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "api/world.hpp"
+#include "coll/execution.hpp"
+#include "coll/policy.hpp"
+
+namespace trimtab {
+
+struct Communicator {
+  MPI_Comm handle = MPI_COMM_NULL;
+  int rank = 0;
+  int peers = 0;  // the ranks that data is exchanged with: the remote group's, if `is_inter`
+  bool is_inter = false;
+  bool has_strangers = false;  // processes of another job, which may not be running trimtab
+  bool wants_channel = false;  // it could have one, and has not tried yet
+  Group group;
+  const Plan* plan = nullptr;
+};
+
+// Per-communicator state, kept as an attribute so that it dies with the communicator however that is freed.
+class Communicators {
+ public:
+  Communicators(World& world, Policy policy);
+  Communicators(const Communicators&) = delete;
+  Communicators& operator=(const Communicators&) = delete;
+  ~Communicators();
+
+  // Never communicates.
+  Communicator& find(MPI_Comm comm);
+  // Collective over the communicator, so only for use inside one of its blocking collectives.
+  void open_channel(Communicator& communicator);
+
+  // Calls `free_function`. Attribute callbacks that run meanwhile may still call collectives: all ranks then use Open
+  // MPI's, whatever the order of their attributes.
+  static int free(MPI_Comm* comm, int (*free_function)(MPI_Comm*));
+
+ private:
+  Communicator describe(MPI_Comm comm);
+  Communicator& look_up(MPI_Comm comm);
+  void forget(MPI_Comm comm);
+
+  World& world_;
+  Policy policy_;
+  int key_ = MPI_KEYVAL_INVALID;
+  std::mutex mutex_;
+  std::map<Shape, Plan> plans_;
+  std::map<MPI_Comm, Communicator> states_;
+};
+
+}  // namespace trimtab

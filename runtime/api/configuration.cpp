@@ -1,0 +1,86 @@
+#include "api/configuration.hpp"
+
+#include <array>
+#include <string>
+
+#include "api/consensus.hpp"
+#include "coll/registry.hpp"
+#include "topology/machine.hpp"
+
+namespace trimtab {
+namespace {
+
+Configuration read_configuration() {
+  const Settings settings = settings_from_environment();
+  const Table table = settings.table.empty() ? Table{} : read_table(settings.table, catalogue());
+  Configuration configuration{settings, table.provenance, Policy{table.rules}};
+  configuration.policy.force(settings.force);
+  return configuration;
+}
+
+// What must be equal on all ranks, and how to name it to the user.
+struct Fingerprint {
+  std::uint64_t hash = 0;
+  std::array<char, 512> label{};
+
+  Fingerprint(std::span<const Rule> rules, std::string_view source) : hash{hash_rules(rules, catalogue())} {
+    (source.empty() ? "none" : source).copy(label.data(), label.size() - 1);
+  }
+};
+
+bool differs_between_ranks(const Fingerprint& own, std::string_view variable, std::string_view remedy) {
+  const Fingerprint first = first_ranks(MPI_COMM_WORLD, own);
+  std::string complaint;
+  if (own.hash != first.hash) {
+    complaint = fmt::format("{} differs between rank 0 ({}) and rank {} ({}); {}", variable, first.label.data(),
+                            rank_in(MPI_COMM_WORLD), own.label.data(), remedy);
+  }
+  return anyone_complains(MPI_COMM_WORLD, complaint);
+}
+
+}  // namespace
+
+std::optional<Configuration> agree_on_configuration() {
+  std::optional<Configuration> configuration;
+  std::string complaint;
+  try {
+    configuration = read_configuration();
+  } catch (const Error& error) {
+    complaint = error.what();
+  }
+  if (anyone_complains(MPI_COMM_WORLD, complaint)) return {};
+
+  Settings& settings = configuration->settings;
+  if (holds_for_any(MPI_COMM_WORLD, settings.disable)) {
+    anyone_complains(MPI_COMM_WORLD,
+                     settings.disable ? "" : "TRIMTAB_DISABLE is set on some ranks, so it holds for all");
+    settings.disable = true;
+    return configuration;
+  }
+
+  std::vector<Rule> forced;
+  for (const Operation op : all_operations) {
+    if (const auto& choice = configuration->policy.forced(op)) forced.push_back({.op = op, .choice = *choice});
+  }
+  if (differs_between_ranks({configuration->policy.rules(), settings.table}, "the table",
+                            "give every rank the same file, and pass TRIMTAB_TABLE on with `mpirun -x`") ||
+      differs_between_ranks({forced, settings.force}, "TRIMTAB_FORCE", "pass it on with `mpirun -x`")) {
+    return {};
+  }
+  return configuration;
+}
+
+void warn_of_other_machine(const Configuration& configuration, bool inspects) {
+  std::string warning;
+  if (inspects && !configuration.provenance.machine.empty()) {
+    const std::string difference = machine_difference(configuration.provenance.machine, describe_machine());
+    if (!difference.empty()) {
+      warning = fmt::format(
+          "warning: {} was tuned on another kind of machine ({}); `trimtab tune` writes a table for this one",
+          configuration.settings.table, difference);
+    }
+  }
+  anyone_complains(MPI_COMM_WORLD, warning);
+}
+
+}  // namespace trimtab

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "coll/policy.hpp"
+#include "core/settings.hpp"
+#include "table/table.hpp"
+
+namespace trimtab {
+
+// The environment and the table, as all ranks have agreed on them.
+struct Configuration {
+  Settings settings;
+  Provenance provenance;
+  Policy policy;
+};
+
+// Collective over MPI_COMM_WORLD. None on every rank if the input is bad on one, or differs between ranks; one rank has
+// then printed why.
+std::optional<Configuration> agree_on_configuration();
+
+// Collective over MPI_COMM_WORLD. Warns once if a rank that `inspects` is on another kind of machine than the table's.
+void warn_of_other_machine(const Configuration& configuration, bool inspects);
+
+}  // namespace trimtab

@@ -1,0 +1,19 @@
+// The state of libtrimtab.so, behind its entry points. No exception leaves these functions.
+#pragma once
+
+#include <mpi.h>
+
+#include "api/mpi_call.hpp"
+
+namespace trimtab::library {
+
+// Follows MPI's own initialisation, and passes its status on. Bad input ends the job with exit status 2.
+int start(int init_status) noexcept;
+
+// Before start, after MPI_Finalize has begun to take MPI down, and when disabled, these go straight to Open MPI.
+int collective(const MpiCall& call) noexcept;
+int free_communicator(MPI_Comm* comm, int (*free_function)(MPI_Comm*)) noexcept;
+int free_datatype(MPI_Datatype* type) noexcept;
+int free_operation(MPI_Op* op) noexcept;
+
+}  // namespace trimtab::library

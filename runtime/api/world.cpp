@@ -1,0 +1,147 @@
+#include "api/world.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <random>
+
+#include "api/consensus.hpp"
+#include "memory/host_copy.hpp"
+
+namespace trimtab {
+namespace {
+
+MPI_Comm split_into_nodes(std::size_t virtual_nodes) {
+  MPI_Comm machine = MPI_COMM_NULL;
+  MPI_Comm node = MPI_COMM_NULL;
+  check_mpi(PMPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
+  const long long part = least(machine, static_cast<long long>(virtual_nodes)) * rank_in(machine) / size_of(machine);
+  check_mpi(PMPI_Comm_split(machine, static_cast<int>(part), 0, &node));
+  open_mpi().comm_free(&machine);
+  PMPI_Comm_set_errhandler(node, MPI_ERRORS_RETURN);
+  return node;
+}
+
+bool has_more_ranks_than_cores(MPI_Comm node) {
+  cpu_set_t cores{};
+  ::sched_getaffinity(0, sizeof cores, &cores);
+  check_mpi(open_mpi().allreduce(MPI_IN_PLACE, &cores, sizeof cores, MPI_BYTE, MPI_BOR, node));
+  return size_of(node) > CPU_COUNT(&cores);
+}
+
+void pause_core() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace
+
+World::World(const Settings& settings, bool sees_gpu)
+    : node_comm_{split_into_nodes(settings.virtual_nodes)},
+      node_rank_{rank_in(node_comm_)},
+      node_of_{gather_from_all(MPI_COMM_WORLD, first_ranks(node_comm_, rank_in(MPI_COMM_WORLD)))},
+      gpu_job_{holds_for_any(node_comm_, sees_gpu)},
+      oversubscribed_{has_more_ranks_than_cores(node_comm_)} {
+  const auto shared_bytes = static_cast<std::size_t>(least(node_comm_, static_cast<long long>(settings.shared_bytes)));
+  const std::size_t region_bytes = round_down(shared_bytes, 64 * kibibyte);
+  std::string complaint = share_memory(region_bytes);
+  if (!holds_for_all(node_comm_, complaint.empty())) {
+    segment_.reset();
+  } else if (segment_ && holds_for_all(node_comm_, settings.cross_memory)) {
+    complaint = reach_peers();
+    if (!holds_for_all(node_comm_, complaint.empty())) process_memory_.reset();
+  }
+  anyone_complains(MPI_COMM_WORLD, complaint);
+  if (!segment_) return;
+  int threading = MPI_THREAD_SINGLE;
+  PMPI_Query_thread(&threading);
+  node_.emplace(Node::Setup{segment_->data(), region_bytes, node_rank_, process_memory_ ? &*process_memory_ : nullptr,
+                            threading == MPI_THREAD_MULTIPLE});
+}
+
+World::~World() { open_mpi().comm_free(&node_comm_); }
+
+std::string World::share_memory(std::size_t region_bytes) {
+  std::string complaint;
+  const auto attempt = [&](const auto& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      complaint = fmt::format("{}; Open MPI serves that node's collectives", error.what());
+    }
+  };
+  if (leads_node()) attempt([&] { segment_.emplace(region_bytes * size_of(node_comm_)); });
+  const auto address = first_ranks(node_comm_, segment_ ? segment_->address() : Segment::Address{});
+  if (address.bytes == 0) return complaint;
+  attempt([&] {
+    if (!leads_node()) segment_.emplace(address);
+    segment_->reserve(region_bytes * node_rank_, region_bytes);
+  });
+  return complaint;
+}
+
+// Reads a random word from every peer, which also proves that its process number means the same here.
+std::string World::reach_peers() {
+  struct Probe {
+    pid_t process;
+    const std::byte* address;
+    unsigned word;
+  };
+  const unsigned word = std::random_device{}();
+  const auto probes = gather_from_all(node_comm_, Probe{::getpid(), reinterpret_cast<const std::byte*>(&word), word});
+  std::vector<pid_t> processes(probes.size());
+  std::ranges::transform(probes, processes.begin(), &Probe::process);
+  process_memory_.emplace(std::move(processes));
+  std::string complaint;
+  for (int peer = 0; peer < size_of(node_comm_) && complaint.empty(); ++peer) {
+    unsigned seen = 0;
+    const bool allowed =
+        process_memory_->read(peer, reinterpret_cast<std::byte*>(&seen), probes[peer].address, sizeof seen);
+    if (allowed && seen == probes[peer].word) continue;
+    complaint = fmt::format(
+        "cross-memory attach is refused ({}), so large messages are copied through shared memory; allow ptrace between "
+        "the ranks, or set TRIMTAB_CROSS_MEMORY=0",
+        allowed ? "the ranks do not share a process namespace" : errno_text());
+  }
+  check_mpi(open_mpi().barrier(node_comm_));  // `word` must outlive the peers' reads
+  return complaint;
+}
+
+Shape World::shape_of(std::span<const int> ranks) const {
+  std::map<int, int> ranks_by_node;
+  int strangers = 0;
+  for (const int rank : ranks) ++ranks_by_node[rank == MPI_UNDEFINED ? --strangers : node_of_[rank]];
+  Shape shape{.ranks = static_cast<int>(ranks.size()), .nodes = static_cast<int>(ranks_by_node.size())};
+  for (const auto& [node, count] : ranks_by_node) shape.ranks_per_node = std::max(shape.ranks_per_node, count);
+  return shape;
+}
+
+void World::complete(Task task) const {
+  // A short wait touches nothing but its flag. A long one may be for a peer that needs Open MPI to move a message of
+  // this rank's, or that needs this core although the affinity masks did not say so.
+  const unsigned polls_per_progress = oversubscribed_ ? 4 : 128;
+  const unsigned polls_before_yielding = oversubscribed_ ? 0 : 4096;
+  for (std::uint64_t idle_polls = 0; !task.done();) {
+    if (task.step()) {
+      idle_polls = 0;
+      continue;
+    }
+    if (++idle_polls % polls_per_progress == 0) {
+      int found = 0;
+      PMPI_Iprobe(MPI_ANY_SOURCE, 0, node_comm_, &found, MPI_STATUS_IGNORE);
+    }
+    if (idle_polls > polls_before_yielding) {
+      ::sched_yield();
+    } else {
+      pause_core();
+    }
+  }
+  task.get();
+}
+
+}  // namespace trimtab

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/problem.hpp"
+#include "core/settings.hpp"
+#include "core/task.hpp"
+#include "transport/cross_memory.hpp"
+#include "transport/node.hpp"
+#include "transport/segment.hpp"
+
+namespace trimtab {
+
+// Where the ranks of MPI_COMM_WORLD are, and what those of this node share. Construction is collective; whatever one
+// rank cannot set up, the whole node goes without.
+class World {
+ public:
+  World(const Settings& settings, bool sees_gpu);
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  ~World();
+
+  // Null without shared memory.
+  Node* node() { return node_ ? &*node_ : nullptr; }
+  [[nodiscard]] bool gpu_job() const { return gpu_job_; }
+  [[nodiscard]] bool leads_node() const { return node_rank_ == 0; }
+  // Its errors are returned, not fatal.
+  [[nodiscard]] MPI_Comm private_comm() const { return node_comm_; }
+
+  // Of these ranks of MPI_COMM_WORLD. MPI_UNDEFINED stands for a process of another job, and counts as a node.
+  [[nodiscard]] Shape shape_of(std::span<const int> ranks) const;
+
+  // Runs a task to its end. While it waits, Open MPI makes progress and other ranks get the core if they need it.
+  void complete(Task task) const;
+
+ private:
+  std::string share_memory(std::size_t region_bytes);
+  std::string reach_peers();
+
+  MPI_Comm node_comm_;
+  int node_rank_;
+  std::vector<int> node_of_;  // by rank: the first rank of its node
+  bool gpu_job_;
+  bool oversubscribed_;
+  std::optional<Segment> segment_;
+  std::optional<ProcessMemory> process_memory_;
+  std::optional<Node> node_;
+};
+
+}  // namespace trimtab

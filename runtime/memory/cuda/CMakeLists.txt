@@ -1,0 +1,33 @@
+set(TRIMTAB_CUDA_ARCHITECTURES "" CACHE STRING "Such as 80;90. By default, all from Volta on that the toolkit knows")
+
+set(architectures ${TRIMTAB_CUDA_ARCHITECTURES})
+if(NOT architectures)
+  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+" architectures "${known}")
+  list(FILTER architectures EXCLUDE REGEX "^[1-6][0-9]$")
+endif()
+list(SORT architectures COMPARE NATURAL)
+
+# Machine code for each, so that no first call compiles; and PTX for the newest, for GPUs that the toolkit predates.
+list(GET architectures -1 newest)
+list(TRANSFORM architectures REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0" OUTPUT_VARIABLE flags)
+list(APPEND flags -gencode=arch=compute_${newest},code=compute_${newest})
+if(TRIMTAB_WERROR)
+  list(APPEND flags --Werror=all-warnings)
+endif()
+
+set(image ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
+add_custom_command(
+  OUTPUT ${image}
+  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin -std=c++17 -O3 --threads 0 -Wno-deprecated-gpu-targets ${flags}
+          -I${PROJECT_SOURCE_DIR}/runtime ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${image}
+  DEPENDS kernels.cu kernel_arguments.hpp ../element.hpp
+  COMMENT "Compiling the CUDA kernels"
+  VERBATIM)
+
+trimtab_library(driver
+  SOURCES cuda_device.cpp cuda_driver.cpp kernels.cpp library.cpp
+  PUBLIC trimtab_memory
+  PRIVATE trimtab_topology ${CMAKE_DL_LIBS})
+target_include_directories(trimtab_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+trimtab_embed(trimtab_driver trimtab_kernel_image ${image})

@@ -1,0 +1,192 @@
+#include "memory/cuda/cuda_device.hpp"
+
+#include <bit>
+#include <functional>
+#include <string_view>
+
+#include "core/error.hpp"
+
+namespace trimtab {
+namespace {
+
+// CU_DEVICE_ATTRIBUTE_MPS_ENABLED, which toolkits before 12.3 do not name and their drivers refuse.
+constexpr int mps_enabled_attribute = 133;
+
+}  // namespace
+
+CudaDevice::CudaDevice(const CudaLibrary& cuda, CUcontext context) : cuda_{cuda}, context_{context} {
+  const ContextScope scope = enter();
+  CUdevice gpu = 0;
+  CUuuid uuid{};
+  cuda.check(cuda.cuCtxGetDevice(&gpu), "identify the GPU");
+  cuda.check(cuda.cuDeviceGetUuid(&uuid, gpu), "identify the GPU");
+  const auto attribute = [&](int which) {
+    int value = 0;
+    return cuda.cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(which), gpu) == CUDA_SUCCESS ? value : 0;
+  };
+  identity_ = {.gpu = std::hash<std::string_view>{}({uuid.bytes, sizeof uuid.bytes}),
+               .mps = attribute(mps_enabled_attribute) != 0};
+  max_pitch_ = attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH);
+
+  void* witness = nullptr;
+  cuda.check(cuda.cuMemHostAlloc(&witness, 1, 0), "pin memory");
+  witness_ = cuda.inspect(witness).allocation;
+  if (const CUresult result = cuda.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING); result != CUDA_SUCCESS) {
+    cuda.cuMemFreeHost(witness);
+    cuda.check(result, "create a stream");
+  }
+  try {
+    kernels_.emplace(cuda, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+  } catch (const Error& error) {
+    identity_.has_kernels = false;
+    notify(fmt::format("{}; GPU buffers will be staged through the host", error.what()));
+  }
+}
+
+CudaDevice::~CudaDevice() {
+  if (!is_alive()) return;
+  const ContextScope scope = enter();
+  for (CUevent event : pending_events_) cuda_.cuEventDestroy(event);
+  for (CUevent event : spare_events_) cuda_.cuEventDestroy(event);
+  if (kernels_) kernels_->unload();
+  cuda_.cuStreamDestroy(stream_);
+  cuda_.cuMemFreeHost(witness_.base);
+}
+
+std::byte* CudaDevice::allocate(MemoryKind kind, std::size_t bytes) {
+  const ContextScope scope = enter();
+  if (kind == MemoryKind::pinned) {
+    void* memory = nullptr;
+    const CUresult result = cuda_.cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_PORTABLE);
+    return result == CUDA_SUCCESS ? static_cast<std::byte*>(memory) : nullptr;
+  }
+  CUdeviceptr memory = 0;
+  const CUresult result = kind == MemoryKind::managed ? cuda_.cuMemAllocManaged(&memory, bytes, CU_MEM_ATTACH_GLOBAL)
+                                                      : cuda_.cuMemAlloc(&memory, bytes);
+  return result == CUDA_SUCCESS ? reinterpret_cast<std::byte*>(memory) : nullptr;
+}
+
+void CudaDevice::release(MemoryKind kind, std::byte* memory) noexcept {
+  if (!is_alive()) return;
+  const ContextScope scope = enter();
+  if (kind == MemoryKind::pinned) {
+    cuda_.cuMemFreeHost(memory);
+  } else {
+    cuda_.cuMemFree(device_address(memory));
+  }
+}
+
+// SYNC_MEMOPS makes the application's later cudaMemcpy and cudaMemset calls finish before they return. Those already
+// made are awaited on the legacy stream, as they are at every use of memory that refuses the attribute.
+bool CudaDevice::adopt(const Allocation& allocation) {
+  const std::scoped_lock lock{mutex_};
+  std::uint64_t& known = adopted_[allocation.id % adopted_.size()];
+  if (known == allocation.id) return false;
+  const ContextScope scope = enter();
+  const unsigned enable = 1;
+  const bool synchronous = cuda_.cuPointerSetAttribute(&enable, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+                                                       device_address(allocation.base)) == CUDA_SUCCESS;
+  if (cuda_.cuStreamQuery(CU_STREAM_LEGACY) == CUDA_SUCCESS) {
+    if (synchronous) known = allocation.id;
+    return false;
+  }
+  // It stays unknown: another thread's call on it must see that there is something to wait for.
+  CUevent event = spare_events_.emplace_back(spare_event());
+  cuda_.check(cuda_.cuEventRecord(event, CU_STREAM_LEGACY), "order after the default stream");
+  cuda_.check(cuda_.cuStreamWaitEvent(stream_, event, 0), "order after the default stream");
+  return true;
+}
+
+void CudaDevice::copy(const StridedCopy& copy) {
+  if (copy.row_bytes == 0) return;
+  const ContextScope scope = enter();
+  const auto is_pitch = [&](std::ptrdiff_t stride) {
+    return stride >= static_cast<std::ptrdiff_t>(copy.row_bytes) && stride <= max_pitch_;
+  };
+  if (copy.rows > 1 && is_pitch(copy.from_stride) && is_pitch(copy.to_stride)) {
+    CUDA_MEMCPY2D rows{};
+    rows.srcMemoryType = rows.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+    rows.srcDevice = device_address(copy.from);
+    rows.srcPitch = static_cast<std::size_t>(copy.from_stride);
+    rows.dstDevice = device_address(copy.to);
+    rows.dstPitch = static_cast<std::size_t>(copy.to_stride);
+    rows.WidthInBytes = copy.row_bytes;
+    rows.Height = copy.rows;
+    // The driver may refuse pitches that it did not choose itself, and rows that span several allocations.
+    if (cuda_.cuMemcpy2DAsync(&rows, stream_) == CUDA_SUCCESS) return;
+  }
+  for (std::ptrdiff_t row = 0; row < static_cast<std::ptrdiff_t>(copy.rows); ++row) {
+    cuda_.check(cuda_.cuMemcpyAsync(device_address(copy.to + row * copy.to_stride),
+                                    device_address(copy.from + row * copy.from_stride), copy.row_bytes, stream_),
+                "copy a buffer");
+  }
+}
+
+const Kernels& CudaDevice::kernels() const {
+  if (!kernels_) throw Error{Fault::environment, "trimtab's kernels could not be loaded on this GPU"};
+  return *kernels_;
+}
+
+void CudaDevice::exchange(const DeviceExchange& exchange) {
+  const ContextScope scope = enter();
+  kernels().exchange(exchange, stream_);
+}
+
+void CudaDevice::reduce(const DeviceReduction& reduction) {
+  const ContextScope scope = enter();
+  kernels().reduce(reduction, stream_);
+}
+
+CUevent CudaDevice::spare_event() {
+  CUevent event = nullptr;
+  if (spare_events_.empty()) {
+    cuda_.check(cuda_.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), "create an event");
+  } else {
+    event = spare_events_.back();
+    spare_events_.pop_back();
+  }
+  return event;
+}
+
+Device::Fence CudaDevice::fence() {
+  const std::scoped_lock lock{mutex_};
+  const ContextScope scope = enter();
+  cuda_.check(cuda_.cuEventRecord(pending_events_.emplace_back(spare_event()), stream_), "record an event");
+  return last_reached_ + pending_events_.size();
+}
+
+bool CudaDevice::reached(Fence fence) {
+  const std::scoped_lock lock{mutex_};
+  const ContextScope scope = enter();
+  for (; last_reached_ < fence; ++last_reached_) {
+    const CUresult result = cuda_.cuEventQuery(pending_events_.front());
+    if (result == CUDA_ERROR_NOT_READY) return false;
+    cuda_.check(result, "finish a copy or a kernel");
+    spare_events_.push_back(pending_events_.front());
+    pending_events_.erase(pending_events_.begin());
+  }
+  return true;
+}
+
+std::optional<IpcHandle> CudaDevice::export_memory(const Allocation& allocation) {
+  const ContextScope scope = enter();
+  CUipcMemHandle handle{};
+  if (cuda_.cuIpcGetMemHandle(&handle, device_address(allocation.base)) != CUDA_SUCCESS) return {};
+  return std::bit_cast<IpcHandle>(handle);
+}
+
+std::byte* CudaDevice::open(const IpcHandle& handle) {
+  const ContextScope scope = enter();
+  CUdeviceptr mapping = 0;
+  const CUresult result =
+      cuda_.cuIpcOpenMemHandle(&mapping, std::bit_cast<CUipcMemHandle>(handle), CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+  return result == CUDA_SUCCESS ? reinterpret_cast<std::byte*>(mapping) : nullptr;
+}
+
+void CudaDevice::close(std::byte* mapping) noexcept {
+  if (!is_alive()) return;
+  const ContextScope scope = enter();
+  cuda_.cuIpcCloseMemHandle(device_address(mapping));
+}
+
+}  // namespace trimtab

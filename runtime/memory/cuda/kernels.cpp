@@ -1,0 +1,71 @@
+#include "memory/cuda/kernels.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <string>
+
+#include "core/error.hpp"
+#include "memory/host_copy.hpp"
+
+extern "C" const char trimtab_kernel_image[];  // NOLINT(*-avoid-c-arrays)
+
+namespace trimtab {
+namespace {
+
+static_assert(kernel_operands == max_device_operands);
+
+KernelArguments arguments_for(const DeviceExchange& job) {
+  ensure(job.sources.size() <= kernel_operands && job.destinations.size() <= kernel_operands, "operands fit a launch");
+  KernelArguments arguments{
+      .bytes = job.bytes, .source_stride = job.source_stride, .destination_stride = job.destination_stride};
+  std::uintptr_t bits = 16;
+  if (job.destinations.size() > 1) bits |= job.source_stride;
+  if (job.sources.size() > 1) bits |= job.destination_stride;
+  for (const std::byte* source : job.sources) {
+    arguments.sources[arguments.source_count++] = reinterpret_cast<const unsigned char*>(source);
+    bits |= reinterpret_cast<std::uintptr_t>(source);
+  }
+  for (std::byte* destination : job.destinations) {
+    arguments.destinations[arguments.destination_count++] = reinterpret_cast<unsigned char*>(destination);
+    bits |= reinterpret_cast<std::uintptr_t>(destination);
+  }
+  arguments.alignment = 1U << std::countr_zero(bits);
+  return arguments;
+}
+
+}  // namespace
+
+Kernels::Kernels(const CudaLibrary& cuda, int multiprocessors) : cuda_{cuda}, multiprocessors_{multiprocessors} {
+  constexpr std::array<const char*, scalar_count> scalars{"i8",  "u8",  "i16", "u16", "i32",
+                                                          "u32", "i64", "u64", "f32", "f64"};
+  cuda.check(cuda.cuModuleLoadData(&module_, trimtab_kernel_image), "load trimtab's kernels");
+  cuda.check(cuda.cuModuleGetFunction(&exchange_, module_, "trimtab_exchange"), "load a kernel");
+  for (std::size_t index = 0; index < scalar_count; ++index) {
+    const std::string kernel = std::string{"trimtab_reduce_"} + scalars[index];
+    cuda.check(cuda.cuModuleGetFunction(&reduce_[index], module_, kernel.c_str()), "load a kernel");
+  }
+}
+
+void Kernels::exchange(const DeviceExchange& exchange, CUstream stream) const {
+  KernelArguments arguments = arguments_for(exchange);
+  launch(exchange_, arguments, arguments.source_count, stream);
+}
+
+void Kernels::reduce(const DeviceReduction& reduction, CUstream stream) const {
+  KernelArguments arguments = arguments_for({reduction.sources, reduction.destinations, reduction.bytes});
+  arguments.op = reduction.arithmetic.op;
+  launch(reduce_[static_cast<std::size_t>(canonical_scalar(reduction.arithmetic))], arguments, 1, stream);
+}
+
+void Kernels::launch(CUfunction kernel, KernelArguments& arguments, unsigned rows, CUstream stream) const {
+  if (arguments.bytes == 0 || arguments.source_count == 0) return;
+  // Several waves of blocks even out the multiprocessors; the kernels loop over whatever remains.
+  const std::size_t most_blocks = std::size_t{64} * multiprocessors_;
+  const std::size_t blocks = divide_up(arguments.bytes, std::size_t{arguments.alignment} * kernel_threads);
+  std::array<void*, 1> parameters{&arguments};
+  cuda_.check(cuda_.cuLaunchKernel(kernel, static_cast<unsigned>(std::min(blocks, most_blocks)), rows, 1,
+                                   kernel_threads, 1, 1, 0, stream, parameters.data(), nullptr),
+              "launch a kernel");
+}
+
+}  // namespace trimtab

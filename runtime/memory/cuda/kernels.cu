@@ -1,0 +1,114 @@
+// The kernels behind Device::reduce and Device::exchange. Both are bound by memory, so the operator is a run-time
+// value: one uniform branch costs nothing, and it keeps the machine code for a dozen architectures small.
+#include <cstdint>
+
+#include "memory/cuda/kernel_arguments.hpp"
+
+namespace trimtab {
+namespace {
+
+template <typename T, unsigned Count>
+struct alignas(sizeof(T) * Count) Lanes {
+  T lane[Count];
+};
+
+__device__ std::size_t thread_index() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ std::size_t thread_count() { return std::size_t{gridDim.x} * blockDim.x; }
+
+template <Operator Op, typename T, unsigned Count>
+__device__ __forceinline__ void apply_lanes(Lanes<T, Count>& left, const Lanes<T, Count>& right) {
+#pragma unroll
+  for (unsigned i = 0; i < Count; ++i) left.lane[i] = apply<Op>(left.lane[i], right.lane[i]);
+}
+
+// Signed integers come here only for the minimum and the maximum: see canonical_scalar.
+template <typename T, unsigned Count>
+__device__ __forceinline__ void accumulate(Operator op, Lanes<T, Count>& left, const Lanes<T, Count>& right) {
+  if (op == Operator::min) return apply_lanes<Operator::min>(left, right);
+  if (op == Operator::max) return apply_lanes<Operator::max>(left, right);
+  if constexpr (std::is_floating_point_v<T> || std::is_unsigned_v<T>) {
+    if (op == Operator::sum) return apply_lanes<Operator::sum>(left, right);
+    if (op == Operator::prod) return apply_lanes<Operator::prod>(left, right);
+  }
+  if constexpr (std::is_unsigned_v<T>) {
+    if (op == Operator::land) return apply_lanes<Operator::land>(left, right);
+    if (op == Operator::lor) return apply_lanes<Operator::lor>(left, right);
+    if (op == Operator::lxor) return apply_lanes<Operator::lxor>(left, right);
+    if (op == Operator::band) return apply_lanes<Operator::band>(left, right);
+    if (op == Operator::bor) return apply_lanes<Operator::bor>(left, right);
+    apply_lanes<Operator::bxor>(left, right);
+  }
+}
+
+// Reduces the words numbered from `begin` up to `end`.
+template <typename Word>
+__device__ __forceinline__ void reduce_words(const KernelArguments& job, std::size_t begin, std::size_t end) {
+  for (std::size_t i = begin + thread_index(); i < end; i += thread_count()) {
+    const auto load = [&](unsigned source) { return reinterpret_cast<const Word*>(job.sources[source])[i]; };
+    Word sum = load(0);
+    Word next = job.source_count > 1 ? load(1) : sum;
+#pragma unroll 1
+    for (unsigned source = 1; source < job.source_count; ++source) {
+      const Word current = next;
+      if (source + 1 < job.source_count) next = load(source + 1);  // in flight while `current` is awaited
+      accumulate(job.op, sum, current);
+    }
+#pragma unroll 1
+    for (unsigned d = 0; d < job.destination_count; ++d) reinterpret_cast<Word*>(job.destinations[d])[i] = sum;
+  }
+}
+
+template <typename T>
+__device__ __forceinline__ void reduce(const KernelArguments& job) {
+  constexpr unsigned lanes = 16 / sizeof(T);
+  const std::size_t wide_words = job.alignment == 16 ? job.bytes / 16 : 0;
+  reduce_words<Lanes<T, lanes>>(job, 0, wide_words);
+  reduce_words<Lanes<T, 1>>(job, wide_words * lanes, job.bytes / sizeof(T));
+}
+
+// The grid's y coordinate is the source.
+template <typename Word>
+__device__ __forceinline__ void exchange_words(const KernelArguments& job, std::size_t begin, std::size_t end) {
+  for (std::size_t i = begin + thread_index(); i < end; i += thread_count()) {
+    Word word{};
+    for (unsigned d = 0; d < job.destination_count; ++d) {
+      const Word* const from = reinterpret_cast<const Word*>(job.sources[blockIdx.y] + d * job.source_stride) + i;
+      Word* const to = reinterpret_cast<Word*>(job.destinations[d] + blockIdx.y * job.destination_stride) + i;
+      if (d == 0 || job.source_stride != 0) word = *from;
+      if (to != from) *to = word;
+    }
+  }
+}
+
+template <typename Word>
+__device__ __forceinline__ void exchange(const KernelArguments& job) {
+  exchange_words<Word>(job, 0, job.bytes / sizeof(Word));
+  exchange_words<unsigned char>(job, job.bytes / sizeof(Word) * sizeof(Word), job.bytes);
+}
+
+}  // namespace
+
+#define TRIMTAB_KERNEL extern "C" __global__ __launch_bounds__(kernel_threads) void
+
+TRIMTAB_KERNEL trimtab_reduce_i8(const KernelArguments job) { reduce<std::int8_t>(job); }
+TRIMTAB_KERNEL trimtab_reduce_u8(const KernelArguments job) { reduce<std::uint8_t>(job); }
+TRIMTAB_KERNEL trimtab_reduce_i16(const KernelArguments job) { reduce<std::int16_t>(job); }
+TRIMTAB_KERNEL trimtab_reduce_u16(const KernelArguments job) { reduce<std::uint16_t>(job); }
+TRIMTAB_KERNEL trimtab_reduce_i32(const KernelArguments job) { reduce<std::int32_t>(job); }
+TRIMTAB_KERNEL trimtab_reduce_u32(const KernelArguments job) { reduce<std::uint32_t>(job); }
+TRIMTAB_KERNEL trimtab_reduce_i64(const KernelArguments job) { reduce<std::int64_t>(job); }
+TRIMTAB_KERNEL trimtab_reduce_u64(const KernelArguments job) { reduce<std::uint64_t>(job); }
+TRIMTAB_KERNEL trimtab_reduce_f32(const KernelArguments job) { reduce<float>(job); }
+TRIMTAB_KERNEL trimtab_reduce_f64(const KernelArguments job) { reduce<double>(job); }
+
+TRIMTAB_KERNEL trimtab_exchange(const KernelArguments job) {
+  if (job.alignment == 16) {
+    exchange<uint4>(job);
+  } else if (job.alignment >= 4) {
+    exchange<unsigned>(job);
+  } else {
+    exchange<unsigned char>(job);
+  }
+}
+
+}  // namespace trimtab

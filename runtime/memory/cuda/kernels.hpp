@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+
+#include "memory/cuda/kernel_arguments.hpp"
+#include "memory/cuda/library.hpp"
+#include "memory/device.hpp"
+
+namespace trimtab {
+
+// The kernels as loaded into one context, which must be current for every call.
+class Kernels {
+ public:
+  // Loads all of them now, since loading one later would synchronise the GPU. Throws Fault::environment.
+  Kernels(const CudaLibrary& cuda, int multiprocessors);
+
+  // Not left to a destructor, because the context may have gone first.
+  void unload() const { cuda_.cuModuleUnload(module_); }
+
+  void exchange(const DeviceExchange& exchange, CUstream stream) const;
+  void reduce(const DeviceReduction& reduction, CUstream stream) const;
+
+ private:
+  void launch(CUfunction kernel, KernelArguments& arguments, unsigned rows, CUstream stream) const;
+
+  const CudaLibrary& cuda_;
+  int multiprocessors_;
+  CUmodule module_ = nullptr;
+  CUfunction exchange_ = nullptr;
+  std::array<CUfunction, scalar_count> reduce_{};
+};
+
+}  // namespace trimtab

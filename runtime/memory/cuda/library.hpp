@@ -1,0 +1,98 @@
+// The CUDA driver, loaded at run time so that one binary serves nodes with and without it.
+#pragma once
+
+#include <cuda.h>
+
+#include <optional>
+
+#include "core/problem.hpp"
+#include "memory/device.hpp"
+
+// cuda.h turns many of these names into versioned ones, in the members and in the look-up alike.
+#define TRIMTAB_CUDA_FUNCTIONS(X) \
+  X(cuCtxGetCurrent)              \
+  X(cuCtxGetDevice)               \
+  X(cuCtxPopCurrent)              \
+  X(cuCtxPushCurrent)             \
+  X(cuCtxSetCurrent)              \
+  X(cuDeviceGet)                  \
+  X(cuDeviceGetAttribute)         \
+  X(cuDeviceGetCount)             \
+  X(cuDeviceGetUuid)              \
+  X(cuDevicePrimaryCtxRetain)     \
+  X(cuEventCreate)                \
+  X(cuEventDestroy)               \
+  X(cuEventQuery)                 \
+  X(cuEventRecord)                \
+  X(cuGetErrorName)               \
+  X(cuInit)                       \
+  X(cuIpcCloseMemHandle)          \
+  X(cuIpcGetMemHandle)            \
+  X(cuIpcOpenMemHandle)           \
+  X(cuLaunchKernel)               \
+  X(cuMemAlloc)                   \
+  X(cuMemAllocManaged)            \
+  X(cuMemcpy2DAsync)              \
+  X(cuMemcpyAsync)                \
+  X(cuMemFree)                    \
+  X(cuMemFreeHost)                \
+  X(cuMemHostAlloc)               \
+  X(cuModuleGetFunction)          \
+  X(cuModuleLoadData)             \
+  X(cuModuleUnload)               \
+  X(cuPointerGetAttributes)       \
+  X(cuPointerSetAttribute)        \
+  X(cuStreamCreate)               \
+  X(cuStreamDestroy)              \
+  X(cuStreamQuery)                \
+  X(cuStreamWaitEvent)
+
+namespace trimtab {
+
+struct PointerInfo {
+  MemoryKind kind = MemoryKind::host;
+  CUcontext context = nullptr;  // null for memory of a pool or of the virtual-memory API
+  int ordinal = 0;
+  Allocation allocation;
+};
+
+struct CudaLibrary {
+  // Loading does not initialise CUDA. None if there is no driver, or one that lacks a function.
+  static std::optional<CudaLibrary> load();
+
+  // Throws Fault::environment.
+  void check(CUresult result, const char* action) const;
+
+  [[nodiscard]] PointerInfo inspect(const void* address) const;
+  [[nodiscard]] bool is_alive(const Allocation& allocation) const;
+
+  // NOLINTBEGIN(readability-identifier-naming,bugprone-macro-parentheses)
+#define TRIMTAB_DECLARE(function) decltype(&::function) function = nullptr;
+  TRIMTAB_CUDA_FUNCTIONS(TRIMTAB_DECLARE)
+#undef TRIMTAB_DECLARE
+  // NOLINTEND(readability-identifier-naming,bugprone-macro-parentheses)
+};
+
+inline CUdeviceptr device_address(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
+
+// Makes a context current, and leaves the thread as it was.
+class ContextScope {
+ public:
+  ContextScope(const CudaLibrary& cuda, CUcontext context) : cuda_{cuda} {
+    CUcontext current = nullptr;
+    cuda.cuCtxGetCurrent(&current);
+    pushed_ = current != context && cuda.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() {
+    CUcontext popped = nullptr;
+    if (pushed_) cuda_.cuCtxPopCurrent(&popped);
+  }
+
+ private:
+  const CudaLibrary& cuda_;
+  bool pushed_;
+};
+
+}  // namespace trimtab

@@ -1,0 +1,17 @@
+add_library(trimtab_pmpi OBJECT collectives.cpp lifetimes.cpp)
+target_link_libraries(trimtab_pmpi PUBLIC trimtab_api)
+
+# trimtab_shared_library(TARGET DRIVER) makes a library that exports the MPI entry points and nothing else.
+function(trimtab_shared_library target driver)
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  add_library(${target} SHARED)
+  target_link_libraries(${target} PRIVATE trimtab_pmpi trimtab_api ${driver})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+  # A program that links this and MPI must find this first, and keep it even if it calls MPI only from Fortran.
+  target_link_options(${target} INTERFACE
+    "SHELL:-Wl,--push-state,--no-as-needed \"$<TARGET_LINKER_FILE:${target}>\" -Wl,--pop-state")
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endfunction()
+
+trimtab_shared_library(trimtab trimtab_driver)
+add_library(trimtab::trimtab ALIAS trimtab)

@@ -1,0 +1,32 @@
+// Open MPI's Fortran bindings and profiling tools call PMPI_*, so those names do the work. MPI_* only forwards: to a
+// tool loaded after this library if there is one, which in turn calls PMPI_*. Either way a call is served once.
+#pragma once
+
+#include <dlfcn.h>
+#include <mpi.h>
+
+namespace trimtab {
+
+template <typename Function>
+Function* tool_or(Function* own, const char* name, const char* profiling_name) {
+  // In Open MPI the two names are one function, and a tool defines only the first.
+  void* const next = ::dlsym(RTLD_NEXT, name);
+  Dl_info next_library{};
+  Dl_info mpi_library{};
+  const bool is_tool = ::dladdr(next, &next_library) != 0 &&
+                       ::dladdr(::dlsym(RTLD_NEXT, profiling_name), &mpi_library) != 0 &&
+                       next_library.dli_fbase != mpi_library.dli_fbase;
+  return is_tool ? reinterpret_cast<Function*>(next) : own;
+}
+
+}  // namespace trimtab
+
+// Defines MPI_<name>, and opens the definition of PMPI_<name>.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define TRIMTAB_ENTRY_POINT(name, parameters, arguments)                                  \
+  extern "C" [[gnu::visibility("default")]] int MPI_##name parameters {                   \
+    static auto* const next = trimtab::tool_or(PMPI_##name, "MPI_" #name, "PMPI_" #name); \
+    return next arguments;                                                                \
+  }                                                                                       \
+  extern "C" [[gnu::visibility("default")]] int PMPI_##name parameters
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,8 +1,10 @@
 #include "tuner/process.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -119,7 +121,9 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
 
 class Child {
  public:
-  explicit Child(const Process& process) : reads_terminal_{!process.capture && ::isatty(STDIN_FILENO) != 0} {
+  // `connection`, if there is one, becomes its standard input and output.
+  explicit Child(const Process& process, const Descriptor& connection = Descriptor{})
+      : reads_terminal_{!process.capture && !connection && ::isatty(STDIN_FILENO) != 0} {
     const std::filesystem::path program = require_program(process.command.at(0));
     std::vector<std::string> words = process.command;
     Environment environment = process.environment;
@@ -140,6 +144,9 @@ class Child {
       ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
       output_.replace(STDOUT_FILENO);
       errors_.replace(STDERR_FILENO);
+    }
+    if (connection) {
+      for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) ::dup2(connection.get(), stream);
     }
     signals_.release();
     ::execvpe(program.c_str(), pointers_to(words).data(), pointers_to(assignments).data());
@@ -189,6 +196,13 @@ class Child {
   siginfo_t interruption_{};
 };
 
+bool interruption_is_pending() {
+  sigset_t pending{};
+  ::sigpending(&pending);
+  return ::sigismember(&pending, SIGINT) == 1 || ::sigismember(&pending, SIGTERM) == 1 ||
+         ::sigismember(&pending, SIGHUP) == 1;
+}
+
 bool is_executable_file(const std::filesystem::path& path) {
   std::error_code absent;
   return std::filesystem::is_regular_file(path, absent) && ::access(path.c_str(), X_OK) == 0;
@@ -197,6 +211,64 @@ bool is_executable_file(const std::filesystem::path& path) {
 }  // namespace
 
 ProcessResult run_process(const Process& process) { return Child{process}.finish(process.timeout); }
+
+struct Dialogue::State {
+  Descriptor connection;
+  std::optional<Child> child;
+  std::string unread;
+};
+
+Dialogue::Dialogue(const Process& process) : state_{std::make_unique<State>()} {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) cannot_start("socketpair");
+  state_->connection = Descriptor{ends[0]};
+  constexpr timeval longest_stall{.tv_sec = 10, .tv_usec = 0};
+  ::setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &longest_stall, sizeof longest_stall);
+  state_->child.emplace(process, Descriptor{ends[1]});
+}
+
+Dialogue::~Dialogue() {
+  try {
+    if (state_->child) finish();
+  } catch (const Interrupted& interruption) {
+    std::ignore = std::raise(interruption.signal);  // the command is gone, so nothing is left to unwind for
+  }
+}
+
+void Dialogue::write_line(std::string_view line) {
+  const std::string text = std::string{line} + '\n';
+  for (std::string_view rest = text; !rest.empty();) {
+    const ssize_t written = ::send(state_->connection.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (written <= 0) return;
+    rest.remove_prefix(static_cast<std::size_t>(written));
+  }
+}
+
+std::optional<std::string> Dialogue::read_line(Seconds patience) {
+  constexpr int poll_milliseconds = 250;  // rarely, since each wake-up takes a core from a rank that is being timed
+  const auto start = std::chrono::steady_clock::now();
+  std::string& unread = state_->unread;
+  while (unread.find('\n') == std::string::npos) {
+    if (interruption_is_pending()) finish();
+    if (!state_->child || std::chrono::steady_clock::now() - start > patience) return {};
+    pollfd readable{.fd = state_->connection.get(), .events = POLLIN};
+    if (::poll(&readable, 1, poll_milliseconds) <= 0) continue;
+    std::array<char, 16 * kibibyte> block{};
+    const ssize_t bytes = ::read(readable.fd, block.data(), block.size());
+    if (bytes <= 0) return {};
+    unread.append(block.data(), static_cast<std::size_t>(bytes));
+  }
+  std::string line = unread.substr(0, unread.find('\n'));
+  unread.erase(0, line.size() + 1);
+  return line;
+}
+
+ProcessResult Dialogue::finish() {
+  ensure(state_->child.has_value(), "a dialogue was finished twice");
+  const std::unique_ptr<State> ending = std::exchange(state_, std::make_unique<State>());
+  ::shutdown(ending->connection.get(), SHUT_WR);
+  return ending->child->finish(2 * grace_period);
+}
 
 std::optional<std::filesystem::path> find_program(std::string_view program) {
   if (program.find('/') != std::string_view::npos) {

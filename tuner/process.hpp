@@ -5,6 +5,7 @@
 #include <exception>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -41,6 +42,29 @@ struct Interrupted : std::exception {
 // Waits for the command. If it fails, times out or is interrupted, none of its descendants outlives this call.
 // Throws Interrupted, or Fault::bad_input if there is no such program. For single-threaded callers: it takes signals.
 ProcessResult run_process(const Process& process);
+
+// A running command whose standard input and output carry lines to and from this process. The promises and limits of
+// run_process hold; destroying it ends the command, gently if it quits at the end of its input.
+class Dialogue {
+ public:
+  explicit Dialogue(const Process& process);
+  Dialogue(const Dialogue&) = delete;
+  Dialogue& operator=(const Dialogue&) = delete;
+  ~Dialogue();
+
+  // A command that has stopped reading shows in the next read_line.
+  void write_line(std::string_view line);
+
+  // Nothing if the output has ended or `patience` has run out. Throws Interrupted.
+  std::optional<std::string> read_line(std::chrono::duration<double> patience);
+
+  // Ends the command's input and gives it a moment to quit. Throws Interrupted.
+  ProcessResult finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 // Where a shell would find `program`.
 std::optional<std::filesystem::path> find_program(std::string_view program);

@@ -12,6 +12,7 @@ include(Dependencies)
 
 add_subdirectory(examples)
 add_subdirectory(runtime)
+add_subdirectory(bench)
 add_subdirectory(tuner)
 add_subdirectory(cli)
 

@@ -1,0 +1,115 @@
+#include "bench/harness/crew.hpp"
+
+#include <chrono>
+#include <numeric>
+#include <thread>
+#include <vector>
+
+#include "bench/harness/clock.hpp"
+
+namespace trimtab {
+namespace {
+
+constexpr unsigned spins_between_yields = 16384;
+constexpr std::chrono::milliseconds lateness{2};
+
+// A batch with more calls than this can afford an untimed one, which evicts the previous candidate from the caches.
+constexpr std::size_t calls_worth_a_lead_in = 3;
+
+}  // namespace
+
+Crew::Crew() {
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node_);
+  MPI_Comm_rank(node_, &rank_on_node_);
+  MPI_Comm_size(node_, &ranks_on_node_);
+
+  void* counter = nullptr;
+  MPI_Aint bytes = rank_on_node_ == 0 ? sizeof *arrivals_ : 0;
+  int unit = 1;
+  MPI_Win_allocate_shared(bytes, unit, MPI_INFO_NULL, node_, static_cast<void*>(&counter), &window_);
+  MPI_Win_shared_query(window_, 0, &bytes, &unit, static_cast<void*>(&counter));
+  arrivals_ = static_cast<std::atomic<std::int64_t>*>(counter);
+  if (rank_on_node_ == 0) std::construct_at(arrivals_, 0);
+
+  // Also keeps the others from the counter until it is there.
+  nodes_ = rank_on_node_ == 0 ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &nodes_, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+Crew::~Crew() {
+  MPI_Win_free(&window_);
+  MPI_Comm_free(&node_);
+}
+
+std::string Crew::first_text(std::string text) const {
+  int owner = text.empty() ? ranks_ : rank_;
+  MPI_Allreduce(MPI_IN_PLACE, &owner, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  if (owner == ranks_) return text;
+  int length = static_cast<int>(text.size());
+  MPI_Bcast(&length, 1, MPI_INT, owner, MPI_COMM_WORLD);
+  text.resize(static_cast<std::size_t>(length));
+  MPI_Bcast(text.data(), length, MPI_CHAR, owner, MPI_COMM_WORLD);
+  return text;
+}
+
+void Crew::align() {
+  arrive();
+  wait_for_arrivals();
+}
+
+bool Crew::holds_back(int late_rank, const std::function<void()>& barrier) {
+  align();
+  if (rank_ == late_rank) std::this_thread::sleep_for(lateness);
+  arrive();
+  barrier();
+  const bool held = all_arrived();
+  wait_for_arrivals();
+  return held;
+}
+
+Batch Crew::time(std::size_t calls, const std::function<void()>& before_call, const std::function<void()>& call) {
+  const std::size_t spans = before_call ? calls : 1;
+  std::vector<double> seconds(spans + 1);  // the last is the whole batch's
+  const auto timed = [&](std::size_t repeats) {
+    if (before_call) before_call();
+    align();
+    const double start = steady_seconds();
+    for (std::size_t repeat = 0; repeat < repeats; ++repeat) call();
+    return steady_seconds() - start;
+  };
+
+  const double batch_start = steady_seconds();
+  if (calls > calls_worth_a_lead_in) timed(1);
+  for (std::size_t span = 0; span < spans; ++span) seconds[span] = timed(calls / spans);
+  align();  // keeps the messages below away from a rank that is still being timed
+  seconds.back() = steady_seconds() - batch_start;
+
+  const auto per_call_us = [&] {
+    return std::accumulate(seconds.begin(), seconds.end() - 1, 0.0) * 1e6 / static_cast<double>(calls);
+  };
+  double summed_us = per_call_us();
+  MPI_Allreduce(MPI_IN_PLACE, &summed_us, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Allreduce(MPI_IN_PLACE, seconds.data(), static_cast<int>(seconds.size()), MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  return {.slowest_us = per_call_us(), .rank_mean_us = summed_us / ranks_, .seconds = seconds.back()};
+}
+
+void Crew::arrive() {
+  expected_arrivals_ += ranks_on_node_;
+  arrivals_->fetch_add(1);
+}
+
+bool Crew::all_arrived() const { return arrivals_->load() >= expected_arrivals_; }
+
+// A peer may need this rank's core, or its help with a message, to get here.
+void Crew::wait_for_arrivals() const {
+  for (unsigned spins = 1; !all_arrived(); ++spins) {
+    if (spins % spins_between_yields != 0) continue;
+    int found = 0;
+    MPI_Iprobe(MPI_ANY_SOURCE, 0, node_, &found, MPI_STATUS_IGNORE);
+    std::this_thread::yield();
+  }
+}
+
+}  // namespace trimtab

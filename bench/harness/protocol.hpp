@@ -1,0 +1,32 @@
+// The lines that pass between the trimtab command and rank 0 of its worker, through the launcher's standard input and
+// output. They need no shared file system. A Setup is answered by a Greeting, then each Query by a Reply; an empty
+// line or the end of the input ends the job.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "bench/harness/measurement.hpp"
+
+namespace trimtab {
+
+struct Greeting {
+  int ranks = 0;
+  int nodes = 0;
+  std::string gpu_failure;  // why the GPU that the job asked for could not be started
+  Properties machine;
+  Properties libraries;
+};
+
+// Message is Setup, Greeting, Query or Reply. The text holds no line break.
+template <typename Message>
+std::string encode(Message message);
+
+// Tells a message from whatever else the launcher and the libraries print.
+bool holds_message(std::string_view line);
+
+// Throws Fault::environment.
+template <typename Message>
+Message decode(std::string_view line);
+
+}  // namespace trimtab

@@ -1,0 +1,90 @@
+#include "tuner/crossover.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "tuner/contest.hpp"
+#include "tuner/fit.hpp"
+
+namespace trimtab {
+namespace {
+
+constexpr std::size_t finest_step_bytes = 8;
+constexpr double longest_step_seconds = 0.1;
+
+struct Border {
+  Series* series;
+  Stretch* below;
+  Stretch* above;
+  std::size_t lower;  // `below` wins here,
+  std::size_t upper;  // and `above` here
+  bool below_runs_at_upper;
+  bool abandoned = false;
+
+  [[nodiscard]] double width() const { return static_cast<double>(upper) / static_cast<double>(lower); }
+  [[nodiscard]] bool is_narrow() const { return upper - lower <= lower / 8 || size_between(lower, upper) == lower; }
+};
+
+std::vector<Border> borders_of(std::span<Series> all_series) {
+  std::vector<Border> borders;
+  for (Series& series : all_series) {
+    for (std::size_t index = 1; index < series.stretches.size(); ++index) {
+      Stretch& below = series.stretches[index - 1];
+      Stretch& above = series.stretches[index];
+      const std::size_t upper = above.duels.begin()->first;
+      borders.push_back({&series, &below, &above, below.duels.rbegin()->first, upper,
+                         series.swept.at(upper).contains(below.candidate)});
+    }
+  }
+  return borders;
+}
+
+void halve(Border& border, const Stint& stint, double seconds) {
+  const std::size_t bytes = size_between(border.lower, border.upper);
+  const std::string& below = border.below->candidate;
+  const std::string& above = border.above->candidate;
+  const std::optional<Contest> contest = hold_contest(stint, {border.series, bytes}, {below, above}, seconds);
+  if (!contest || contest->scores.empty()) {
+    border.abandoned = true;
+    return;
+  }
+  const auto winner = std::ranges::min_element(
+      contest->scores, {}, [](const auto& entry) { return handicapped(entry.first, entry.second); });
+  if (winner->first == below) {
+    border.lower = bytes;
+  } else {
+    border.upper = bytes;
+    border.below_runs_at_upper = contest->scores.contains(below);
+  }
+}
+
+}  // namespace
+
+std::size_t size_between(std::size_t lower, std::size_t upper) {
+  const double middle = std::sqrt(static_cast<double>(lower) * static_cast<double>(upper));
+  const std::size_t step =
+      std::max(finest_step_bytes, std::bit_floor(std::min(upper - lower, static_cast<std::size_t>(middle))) / 2);
+  const std::size_t rounded = static_cast<std::size_t>(std::llround(middle / static_cast<double>(step))) * step;
+  return lower < rounded && rounded < upper ? rounded : lower;
+}
+
+std::size_t bisect_crossovers(const Stint& stint, std::span<Series> all_series) {
+  std::vector<Border> borders = borders_of(all_series);
+  const auto is_open = [](const Border& border) { return !border.abandoned && !border.is_narrow(); };
+  // The widest goes first, and among equals the cheapest.
+  const auto urgency = [&](const Border& border) {
+    return std::tuple{is_open(border), border.width(), -static_cast<double>(border.upper)};
+  };
+  while (const auto open = std::ranges::count_if(borders, is_open)) {
+    const double share = (stint.deadline - stint.now()) / static_cast<double>(open + 1);
+    halve(*std::ranges::max_element(borders, {}, urgency), stint, std::min(share, longest_step_seconds));
+  }
+  for (const Border& border : borders) {
+    border.below->bytes.max = border.below_runs_at_upper ? size_between(border.lower, border.upper) : border.lower;
+    border.above->bytes.min = border.below->bytes.max + 1;
+  }
+  return static_cast<std::size_t>(std::ranges::count(borders, true, &Border::abandoned));
+}
+
+}  // namespace trimtab

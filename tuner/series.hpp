@@ -1,0 +1,56 @@
+// What the tuner knows about one operation on one memory kind at one rank count.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bench/harness/measurement.hpp"
+#include "tuner/curve.hpp"
+
+namespace trimtab {
+
+// By candidate, for those that were timed. A score is a logarithm of time with penalties added, so lower is better and
+// a difference of 0.05 is about 5%.
+using Scores = std::map<std::string, double>;
+
+// How far a candidate must be ahead of the built-in default to replace it.
+inline constexpr double winning_margin = 0.05;
+
+// One fresh launch's comparison of a stretch's candidate with the built-in default.
+struct Duel {
+  double lead = 0;  // in score
+  double gain = 1;  // in speed on rewritten buffers
+};
+
+// A range of sizes that one candidate won in the sweep.
+struct Stretch {
+  std::string candidate;
+  Range bytes;
+  std::map<std::size_t, std::vector<Duel>> duels;  // has a key for each swept size in the range
+};
+
+struct Series {
+  Operation op = Operation::barrier;
+  MemoryKind memory = MemoryKind::host;
+  int ranks = 1;
+  std::vector<std::size_t> sizes;  // to be swept, ascending
+  std::vector<std::string> candidates;
+
+  int ranks_per_gpu = 0;
+  bool mps = false;
+  std::map<std::string, Curve> call_seconds;  // by candidate
+  Curve handling_seconds;
+  std::map<std::size_t, Scores> swept;  // by size
+  std::vector<Stretch> stretches;       // ascending, and together covering every size
+
+  [[nodiscard]] Cell cell(std::size_t bytes) const { return {op, memory, bytes}; }
+
+  [[nodiscard]] double predicted_seconds(std::string_view candidate, std::size_t bytes) const {
+    const auto curve = call_seconds.find(std::string{candidate});
+    return curve == call_seconds.end() ? 0 : curve->second.predict(bytes);
+  }
+};
+
+}  // namespace trimtab

@@ -1,0 +1,79 @@
+#include "tuner/workers.hpp"
+
+#include <cstdlib>
+
+#include "bench/harness/protocol.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "tuner/launch.hpp"
+
+namespace trimtab {
+namespace {
+
+// Only a job that hangs takes this much longer than it was asked to.
+constexpr double patience_seconds = 300;
+
+class WorkerSession final : public Session {
+ public:
+  WorkerSession(const Process& process, const Setup& setup) : dialogue_{process}, launcher_{process.command.front()} {
+    greeting_ = ask<Greeting>(encode(setup), 0, "while starting");
+    if (greeting_.ranks != setup.ranks) {
+      throw Error{Fault::bad_input, "{} started a job of {} ranks, not {}; check --launcher", launcher_,
+                  greeting_.ranks, setup.ranks};
+    }
+    if (greeting_.nodes != 1) {
+      throw Error{Fault::bad_input, "{} spread the ranks over {} nodes, but only one is supported; check --launcher",
+                  launcher_, greeting_.nodes};
+    }
+    if (!greeting_.gpu_failure.empty()) throw Error{Fault::cannot_run, "no GPU is usable: {}", greeting_.gpu_failure};
+  }
+
+  // Not every launcher passes the end of the input on at once.
+  ~WorkerSession() override { dialogue_.write_line(""); }
+
+  [[nodiscard]] Provenance provenance() const override { return {greeting_.machine, greeting_.libraries}; }
+
+  Reply measure(const Query& query) override {
+    const Cell& cell = query.cell;
+    return ask<Reply>(
+        encode(query), query.effort.seconds,
+        fmt::format("during {} on {} bytes of {} memory", name(cell.op), format_bytes(cell.bytes), name(cell.memory)));
+  }
+
+ private:
+  template <typename Answer>
+  Answer ask(const std::string& message, double expected_seconds, std::string_view when) {
+    dialogue_.write_line(message);
+    while (const auto line =
+               dialogue_.read_line(std::chrono::duration<double>{patience_seconds + 2 * expected_seconds})) {
+      if (holds_message(*line)) return decode<Answer>(*line);
+      if (!trim(*line).empty()) fmt::print(stderr, "{}\n", *line);
+    }
+    const ProcessResult end = dialogue_.finish();
+    if (end.timed_out) throw Error{Fault::environment, "the job stopped answering {}, and was ended", when};
+    throw Error{Fault::environment,
+                "the job ended {}: {} exited with status {}; see its messages above, and check that it passes standard "
+                "input to rank 0",
+                when, launcher_, end.status};
+  }
+
+  Dialogue dialogue_;
+  std::string launcher_;
+  Greeting greeting_;
+};
+
+std::filesystem::path worker_program() {
+  const char* const chosen = std::getenv("TRIMTAB_WORKER");
+  return chosen != nullptr && *chosen != 0 ? require_program(chosen) : product_file("libexec/trimtab/worker");
+}
+
+}  // namespace
+
+StartSession worker_sessions(std::string_view launcher) {
+  return [launcher = Launcher{launcher}, worker = worker_program()](const Setup& setup) {
+    const Job job{.command = {worker}, .ranks = setup.ranks, .nodes = 1};
+    return std::make_unique<WorkerSession>(launcher.process(job), setup);
+  };
+}
+
+}  // namespace trimtab

@@ -57,9 +57,11 @@ auto parse_option(std::string_view option, std::string_view value, const Parse& 
 }
 
 Command algorithms_command();
+Command bench_command();
 Command check_command();
 Command explain_command();
 Command merge_command();
 Command run_command();
+Command tune_command();
 
 }  // namespace trimtab

@@ -20,7 +20,9 @@ Command root_command() {
           .examples = {"trimtab tune --budget 60s -o site.json", "trimtab run --table site.json -n 4 -- ./app",
                        "trimtab COMMAND --help"},
           .subcommands = {
+              tune_command(),
               run_command(),
+              bench_command(),
               check_command(),
               explain_command(),
               algorithms_command(),

@@ -1,0 +1,159 @@
+// `trimtab bench coll` and `trimtab tune` as a user runs them, on real MPI jobs. Nothing here depends on speed.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+
+#include "bench/coll/suite.hpp"
+#include "coll/registry.hpp"
+#include "tests/support/bad_input.hpp"
+#include "tests/support/sandbox.hpp"
+#include "topology/machine.hpp"
+#include "tuner/launch.hpp"
+
+namespace trimtab {
+namespace {
+
+const Environment simulated_gpu{{"TRIMTAB_WORKER", SIMULATED_WORKER}};
+const Environment faulty_mpi{{"TRIMTAB_WORKER", FAULTY_WORKER}};
+
+ProcessResult invoke(const std::string& arguments, const Environment& environment = {}, double seconds = 200) {
+  std::vector<std::string> command = split_command(arguments);
+  command.insert(command.begin(), TRIMTAB_BINARY_DIR "/bin/trimtab");
+  return run_process({command, environment, std::chrono::duration<double>{seconds}, true});
+}
+
+Results benchmark(const std::string& arguments, const Environment& environment = {}) {
+  const ProcessResult result = invoke("bench coll --time 1ms --format json " + arguments, environment);
+  EXPECT_EQ(result.status, 0) << result.errors;
+  return parse_results(result.output, "output");
+}
+
+// Each algorithm must be timed where the registry says that it can run, and skipped with its reason elsewhere.
+void expect_registry_outcomes(const Results& results, const std::vector<Operation>& ops) {
+  std::set<std::size_t> seen;
+  for (const auto& [problem, reuse, timing] : results.rows) {
+    SCOPED_TRACE(fmt::format("{} {} {} {}: {}", name(problem.op), name(problem.memory), problem.bytes, timing.candidate,
+                             timing.reason));
+    std::string_view reason;
+    if (timing.candidate != default_candidate && timing.candidate != open_mpi_candidate) {
+      const Choice choice = parse_choice(catalogue(), problem.op, timing.candidate);
+      seen.insert(choice.algorithm);
+      const bool attach_is_refused = timing.reason.find("cross-memory attach") != std::string::npos;
+      reason = obstacle(choice, {.problem = problem, .cross_memory = !attach_is_refused});
+      EXPECT_EQ(timing.ran, reason.empty() ? timing.candidate : "");
+    }
+    EXPECT_EQ(timing.status, reason.empty() ? Status::timed : Status::skipped);
+    EXPECT_TRUE(mentions(timing.reason, reason));
+    EXPECT_EQ(timing.samples_us.size() >= 3, reason.empty());
+  }
+  EXPECT_EQ(std::ssize(seen), std::ranges::count_if(catalogue(), [&](const AlgorithmInfo& algorithm) {
+              return std::ranges::count(ops, algorithm.op) > 0;
+            }));
+}
+
+TEST(BenchColl, ChecksAndTimesEveryAlgorithmOnHostMemory) {
+  const Results results = benchmark("-n 3 --sizes 7,70001");
+  expect_registry_outcomes(results, {all_operations.begin(), all_operations.end()});
+  EXPECT_EQ(results.provenance.machine.at("cores"), describe_machine().at("cores"));
+  EXPECT_TRUE(mentions(results.provenance.libraries.at("mpi"), "Open MPI"));
+  EXPECT_TRUE(mentions(results.provenance.command, "--sizes 7,70001"));
+}
+
+TEST(BenchColl, ChecksAndTimesEveryAlgorithmOnASimulatedGpu) {
+  const Results results = benchmark("-n 2 --sizes 1001 --memory pinned,managed,device", simulated_gpu);
+  expect_registry_outcomes(results, {all_operations.begin() + 1, all_operations.end()});
+  for (const Row& row : results.rows) EXPECT_GT(row.problem.ranks_per_gpu, 0);
+}
+
+TEST(BenchColl, TimesWhatATableSelectsAndKeepsWithinMemory) {
+  const ScratchDirectory scratch;
+  const Choice choice = parse_choice(catalogue(), Operation::bcast, "eager:chunk_bytes=2K");
+  const std::string table =
+      scratch.write("t.json", format_table({.rules = {{.op = Operation::bcast, .choice = choice}}}, catalogue()));
+  const Results results =
+      benchmark("-n 2 --ops bcast --sizes 8,1M --max-memory 1M --no-rewrite --algorithms TABLE --table " + table);
+  ASSERT_EQ(results.rows.size(), 2U);
+  EXPECT_EQ(results.rows[0].timing.ran, format_choice(catalogue(), choice));
+  EXPECT_EQ(results.rows[0].reuse, Reuse::unchanged);
+  EXPECT_TRUE(mentions(results.rows[1].timing.reason, "--max-memory 1M"));
+}
+
+TEST(BenchColl, ReportsWrongResultsInPlaceOfTimes) {
+  const ProcessResult result =
+      invoke("bench coll -n 2 --ops barrier,alltoall --sizes 64 --algorithms openmpi", faulty_mpi);
+  EXPECT_EQ(result.status, 1);
+  EXPECT_TRUE(mentions(result.output, "WRONG RESULT: openmpi at 64 bytes: byte 0 of rank 0's output is wrong"));
+  EXPECT_TRUE(mentions(result.errors, "wrong result from barrier openmpi"));
+}
+
+TEST(Tune, WritesATableThatLoads) {
+  const ScratchDirectory scratch;
+  const ProcessResult result =
+      invoke("tune --ranks 2 --ops allreduce --memory host,device --sizes 8,64 --budget 200s -o " + scratch / "t.json",
+             simulated_gpu);
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_TRUE(mentions(result.errors, "s left] sweeping GPU memory at 2 ranks"));
+  EXPECT_TRUE(mentions(result.output, "Speed over plain Open MPI"));
+  const Table table = read_table(scratch / "t.json", catalogue());
+  EXPECT_EQ(machine_difference(table.provenance.machine, describe_machine()), "");
+  EXPECT_TRUE(mentions(table.provenance.command, "trimtab tune --ranks 2"));
+  EXPECT_FALSE(table.provenance.date.empty());
+}
+
+TEST(Tune, LeavesAnExistingTableAloneWhenItFailsOrIsInterrupted) {
+  const ScratchDirectory scratch;
+  const std::string tune = "tune --ranks 2 --memory host -o " + scratch.write("t.json", "precious");
+  const ProcessResult wrong = invoke(tune + " --ops alltoall", faulty_mpi);
+  EXPECT_EQ(wrong.status, 1);
+  EXPECT_TRUE(mentions(wrong.errors, "wrong result from alltoall"));
+
+  const ProcessResult failed = invoke(tune + " --launcher false");
+  EXPECT_EQ(failed.status, 1);
+  EXPECT_TRUE(mentions(failed.errors, "false exited with status 1"));
+
+  EXPECT_TRUE(invoke(tune, {}, 1.5).timed_out);
+  EXPECT_EQ(scratch.read("t.json"), "precious");
+  EXPECT_EQ(scratch.entries(), 1);
+}
+
+TEST(MeasuringCommands, RefuseBadInputBeforeStartingAJob) {
+  const ScratchDirectory scratch;
+  const std::string launcher = " --launcher " + scratch.write_script("launcher", "touch " + scratch / "started");
+  const std::string tune = "tune -o " + scratch / "t.json";
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"bench coll --ops allredcue", R"(--ops: unknown operation "allredcue"; did you mean "allreduce"?)"},
+      {"bench coll --algorithms slics", R"(did you mean "slices"?)"},
+      {"bench coll --ops bcast --algorithms slices", "unknown algorithm"},
+      {"bench coll --algorithms slices:chunk_bytes=1", "chunk_bytes is 1"},
+      {"bench coll --algorithms table", "give one with --table"},
+      {"bench coll --sizes 1M:8", "write 8:1M"},
+      {"bench coll --sizes 0:8", "from 1 to 1G"},
+      {"bench coll --format xml", "--format"},
+      {"bench coll --table /missing.json", "/missing.json: cannot read"},
+      {"bench coll --ops barrier --memory device", "a barrier has no buffers"},
+      {"bench coll -o /missing/out.csv", "cannot write"},
+      {tune + " --nodes 1,2", "across nodes is not supported"},
+      {tune + " --ranks 1", "use 2 or more"},
+      {tune + " --ranks 4x", "is not a count"},
+      {tune + " --budget soon", "--budget"},
+      {tune + " --budget nan", "--budget"},
+      {tune + " --budget 1s", "too short"},
+      {"tune -o /missing/t.json", "cannot write"}};
+  for (const auto& [arguments, message] : cases) {
+    const ProcessResult result = invoke(arguments + launcher);
+    EXPECT_EQ(result.status, 2) << arguments;
+    EXPECT_TRUE(mentions(result.errors, message));
+  }
+  EXPECT_TRUE(mentions(invoke(tune + " --launcher no-such-launcher").errors, "there is no program"));
+  EXPECT_EQ(scratch.entries(), 1);
+}
+
+TEST(MeasuringCommands, SayWhenThereIsNoGpu) {
+  const ProcessResult result = invoke("bench coll -n 2 --memory device", {{"CUDA_VISIBLE_DEVICES", ""}});
+  EXPECT_EQ(result.status, 2);
+  EXPECT_TRUE(mentions(result.errors, "no GPU is usable"));
+}
+
+}  // namespace
+}  // namespace trimtab

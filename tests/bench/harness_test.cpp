@@ -1,0 +1,112 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "bench/harness/protocol.hpp"
+#include "bench/harness/sampler.hpp"
+#include "bench/harness/statistics.hpp"
+#include "core/error.hpp"
+
+namespace trimtab {
+namespace {
+
+Estimate estimate_of_one_to(std::size_t count) {
+  std::vector<double> samples(count);
+  std::iota(samples.rbegin(), samples.rend(), 1);
+  return estimate(samples);
+}
+
+TEST(Estimate, TakesItsIntervalFromTheBinomialRanks) {
+  for (const auto& [count, low] : {std::pair{1U, 1}, {5, 1}, {8, 1}, {9, 2}, {20, 6}, {100, 40}, {2000, 956}}) {
+    const Estimate found = estimate_of_one_to(count);
+    EXPECT_EQ(found.median, (count + 1) / 2.0);
+    EXPECT_EQ(found.low, low) << count;
+    EXPECT_EQ(found.high, count + 1.0 - low) << count;
+  }
+}
+
+struct Sampling {
+  std::vector<double> call_us;
+  std::vector<Timing> timings{call_us.size()};
+  std::vector<std::size_t> order;
+  std::vector<std::size_t> calls;
+  double seconds = 0;
+
+  // Batches differ by up to `spread`.
+  void run(const Effort& effort, double spread, int ranks = 1) {
+    sample_in_turns(
+        timings, {.cell = {Operation::bcast}, .effort = effort}, ranks, [&](std::size_t candidate, std::size_t count) {
+          const double time_us = call_us[candidate] * (1 + spread * static_cast<double>(order.size() * 7 % 10) / 10);
+          order.push_back(candidate);
+          calls.push_back(count);
+          seconds += time_us * 1e-6 * static_cast<double>(count);
+          return Batch{time_us, time_us / 2, time_us * 1e-6 * static_cast<double>(count)};
+        });
+  }
+};
+
+TEST(Sampler, GivesEachCandidateOneBatchARoundInChangingOrder) {
+  Sampling sampling{{5000, 5000, 5000}};
+  sampling.run({.seconds = 10, .max_samples = 12}, 0.5);
+  ASSERT_EQ(sampling.order.size(), 36U);
+  std::set<std::vector<std::size_t>> orders;
+  for (auto round = sampling.order.begin(); round != sampling.order.end(); round += 3) {
+    EXPECT_EQ(std::set(round, round + 3).size(), 3U);
+    orders.emplace(round, round + 3);
+  }
+  EXPECT_GT(orders.size(), 2U);
+}
+
+TEST(Sampler, StopsAtItsTimeOrOncePrecise) {
+  Sampling noisy{{100, 200}};
+  noisy.run({.seconds = 0.05, .max_samples = 1000}, 0.5);
+  EXPECT_NEAR(noisy.seconds, 0.048, 0.004);
+
+  Sampling steady{{100, 200}};
+  steady.run({.seconds = 10, .max_samples = 1000}, 0);
+  EXPECT_EQ(steady.timings[1].samples_us, std::vector<double>(7, 200));
+  EXPECT_EQ(steady.timings[1].rank_mean_us, 100);
+}
+
+TEST(Sampler, TakesTheFewestSamplesEvenWithNoTime) {
+  Sampling sampling{{50000, 1}};
+  sampling.timings[1].status = Status::skipped;
+  sampling.run({.seconds = 0}, 0);
+  EXPECT_EQ(sampling.order, std::vector<std::size_t>(3, 0));
+}
+
+TEST(Sampler, DropsOnlyClearLosers) {
+  Sampling sampling{{10000, 10500, 40000}};
+  sampling.run({.seconds = 1, .drop_losers = true}, 0);
+  EXPECT_EQ(sampling.timings[1].samples_us.size(), 7U);
+  EXPECT_EQ(sampling.timings[2].samples_us.size(), 1U);
+}
+
+TEST(Sampler, GivesEveryRootTheSameShareOfABatch) {
+  Sampling sampling{{37}};
+  sampling.run({.seconds = 1}, 0.2, 5);
+  ASSERT_GT(sampling.calls.size(), 7U);
+  EXPECT_TRUE(std::all_of(sampling.calls.begin() + 1, sampling.calls.end(), [](auto calls) { return calls % 5 == 0; }));
+}
+
+TEST(Protocol, CarriesEveryFieldThroughALaunchersPrefix) {
+  const Reply reply{{{"a:b=1", Status::wrong, R"(say "no" \ twice)", "", {0.1, 1e-9}, 2.5, 7}}, 4, true, 0.25};
+  const auto read = decode<Reply>("[1,0]<stdout>:" + encode(reply) + "\r");
+  EXPECT_EQ(read.timings, reply.timings);
+  EXPECT_EQ(encode(read), encode(reply));
+  EXPECT_EQ(decode<Greeting>(encode(Greeting{.machine = {{"cpu", "A B"}}})).machine.at("cpu"), "A B");
+  EXPECT_EQ(decode<trimtab::Setup>(encode(trimtab::Setup{.table = "{\n}"})).table, "{ }");
+}
+
+TEST(Protocol, RefusesEveryCutOffLine) {
+  const std::string line = encode(Query{{Operation::bcast, MemoryKind::device, 64}, {"cma", "default"}});
+  EXPECT_EQ(decode<Query>(line).cell.memory, MemoryKind::device);
+  for (std::size_t length = 0; length < line.size(); ++length) {
+    EXPECT_THROW(decode<Query>(line.substr(0, length)), Error) << length;
+  }
+}
+
+}  // namespace
+}  // namespace trimtab

@@ -5,6 +5,7 @@
 #include <limits>
 #include <ranges>
 
+#include "bench/harness/sampler.hpp"
 #include "bench/harness/statistics.hpp"
 
 namespace trimtab {
@@ -65,7 +66,8 @@ class Judge {
   // If the default turns out to run another of the candidates, the two count as one: noise must not separate them.
   Times time(const std::vector<std::string>& candidates, Reuse reuse, double seconds) {
     const Effort effort{.seconds = seconds, .drop_losers = true};
-    const Reply reply = stint_.measure(*probe_.series, {probe_.series->cell(probe_.bytes), candidates, reuse, effort});
+    Reply reply = stint_.measure(*probe_.series, {probe_.series->cell(probe_.bytes), candidates, reuse, effort});
+    correct_for_drift(reply.timings);
     for (const Timing& timing : reply.timings) {
       if (timing.candidate == default_candidate && std::ranges::count(candidates, timing.ran) > 0) {
         twin_of_default_ = timing.ran;

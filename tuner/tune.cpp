@@ -132,7 +132,7 @@ class Tuner {
   void measure(const Step& step, const Stint& stint) {
     Work& work = work_[step.group];
     const auto note = [&](std::size_t count, std::string_view what) {
-      note_left_out(count, fmt::format("{} {} of {}", count, what, groups_[step.group].title()));
+      note_left_out(count, fmt::format("{} of the {} of {}", count, what, groups_[step.group].title()));
     };
     if (step.phase == Phase::sweep) {
       Stint grid = stint;

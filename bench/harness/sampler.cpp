@@ -117,4 +117,17 @@ void sample_in_turns(std::vector<Timing>& timings, const Query& query, int ranks
   Race{timings, query, ranks, time_batch}.run();
 }
 
+void correct_for_drift(std::vector<Timing>& timings) {
+  if (timings.empty()) return;
+  const std::span<const double> reference =
+      std::ranges::max_element(timings, {}, [](const Timing& timing) {
+        return std::pair{timing.samples_us.size(), -estimate(timing.samples_us).median};
+      })->samples_us;
+  for (Timing& timing : timings) {
+    if (timing.samples_us.empty()) continue;
+    const double drift = estimate(reference).median / estimate(reference.first(timing.samples_us.size())).median;
+    for (double& sample : timing.samples_us) sample *= drift;
+  }
+}
+
 }  // namespace trimtab

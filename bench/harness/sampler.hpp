@@ -21,4 +21,8 @@ using TimeBatch = std::function<Batch(std::size_t candidate, std::size_t calls)>
 // Every decision follows from what `time_batch` returns, so ranks that get the same batches stop together.
 void sample_in_turns(std::vector<Timing>& timings, const Query& query, int ranks, const TimeBatch& time_batch);
 
+// A candidate that was dropped has samples from the first rounds only, and the machine may have changed speed since.
+// This scales them by the change that the best of those who stayed went through, so that the medians compare.
+void correct_for_drift(std::vector<Timing>& timings);
+
 }  // namespace trimtab

@@ -84,6 +84,13 @@ TEST(Sampler, DropsOnlyClearLosers) {
   EXPECT_EQ(sampling.timings[2].samples_us.size(), 1U);
 }
 
+TEST(Sampler, KeepsADroppedCandidateBehindWhenTheMachineSlowsDown) {
+  std::vector<Timing> timings{{.samples_us = {20, 22}}, {.samples_us = {10, 10, 40, 40, 40}}, {}};
+  correct_for_drift(timings);
+  EXPECT_EQ(timings[0].samples_us, (std::vector<double>{80, 88}));
+  EXPECT_EQ(estimate(timings[1].samples_us).median, 40);
+}
+
 TEST(Sampler, GivesEveryRootTheSameShareOfABatch) {
   Sampling sampling{{37}};
   sampling.run({.seconds = 1}, 0.2, 5);

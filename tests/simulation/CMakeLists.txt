@@ -1,2 +1,8 @@
 # Link it in place of trimtab_driver.
 trimtab_library(simulated_driver SOURCES load_simulated_driver.cpp simulated_driver.cpp PUBLIC trimtab_transport)
+
+trimtab_library(model SOURCES arithmetic_model.cpp model.cpp PUBLIC trimtab_coll GTest::gtest)
+
+trimtab_test(simulation_tests
+  SOURCES algorithms_test.cpp cluster.cpp execution_test.cpp gpu_faults_test.cpp memory_test.cpp simulated_call.cpp
+  LIBRARIES trimtab_model trimtab_simulated_driver)

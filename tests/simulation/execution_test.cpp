@@ -1,0 +1,213 @@
+// Selection, agreement and falling back, in simulation.
+#include <algorithm>
+#include <deque>
+
+#include "coll/registry.hpp"
+#include "tests/simulation/simulated_call.hpp"
+
+namespace trimtab::simulation {
+namespace {
+
+constexpr Case large_allreduce{Operation::allreduce, 20'000};
+
+std::size_t lines_printed() { return std::ranges::count(testing::internal::GetCapturedStderr(), '\n'); }
+
+Task one_after_another(std::deque<SimulatedCall>& calls, int rank) {
+  for (SimulatedCall& call : calls) co_await call.start(rank);
+}
+
+testing::AssertionResult run_in_order(Cluster& cluster, std::deque<SimulatedCall>& calls) {
+  std::vector<Task> tasks;
+  tasks.reserve(cluster.world().size());
+  for (int rank = 0; rank < cluster.world().size(); ++rank) tasks.push_back(one_after_another(calls, rank));
+  testing::AssertionResult result = cluster.run(std::move(tasks));
+  for (auto call = calls.begin(); result && call != calls.end(); ++call) result = call->verify();
+  return result;
+}
+
+TEST(Execution, RandomBlockingProgramsUnderRandomTablesAreRight) {
+  const std::vector<Choice> choices = choices_to_test();
+  for (unsigned seed = 1; seed <= 40; ++seed) {
+    std::mt19937 random{seed};
+    std::vector<Rule> rules(60);
+    for (Rule& rule : rules) {
+      const Choice& choice = choices[random() % choices.size()];
+      rule = {.op = catalogue()[choice.algorithm].op, .bytes = {0, 1UL << random() % 18}, .choice = choice};
+      if (random() % 2 == 0) rule.memory = {all_memory_kinds[random() % all_memory_kinds.size()]};
+    }
+    const Policy policy{rules};
+    const int ranks = 2 + static_cast<int>(seed % 5);
+    Cluster cluster{{.ranks = ranks, .nodes = seed % 8 == 0 ? 2 : 1, .gpus = 2, .seed = seed}};
+    std::deque<SimulatedCall> calls;
+    for (unsigned index = 0; index < 4 * channel_depth; ++index) {
+      const Operation op = all_operations[random() % all_operations.size()];
+      const std::size_t bytes = op == Operation::barrier ? 0 : 8 + random() % (1U << random() % 13) * 8;
+      const Case call{op,   bytes, static_cast<int>(random() % ranks), random() % 2 == 0, word_bytes << random() % 2,
+                      index};
+      const bool mostly_device = random() % 3 == 0;
+      const auto place = [&] {
+        return Placement{mostly_device && random() % 12 != 0 ? MemoryKind::device : MemoryKind::host};
+      };
+      calls.emplace_back(cluster, cluster.world(), call, policy, [&](int) { return Placements{place(), place()}; });
+    }
+    ASSERT_TRUE(run_in_order(cluster, calls)) << "seed " << seed;
+  }
+}
+
+TEST(Execution, EveryAssignmentOfHostAndDeviceBuffersToThreeRanksWorks) {
+  Cluster cluster{{.ranks = 3, .gpus = 1}};
+  const Policy policy;
+  for (const Operation op : std::span{all_operations}.subspan(1)) {
+    for (unsigned assignment = 0; assignment < 64; ++assignment) {
+      const auto place = [&](int bit) {
+        return Placement{(assignment >> bit & 1) != 0 ? MemoryKind::device : MemoryKind::host};
+      };
+      SimulatedCall call{cluster, cluster.world(), {op, 1000, 1}, policy, [&](int rank) {
+                           return Placements{place(2 * rank), place(2 * rank + 1)};
+                         }};
+      ASSERT_TRUE(call.run_and_verify()) << assignment;
+      EXPECT_EQ(call.algorithm().starts_with("ipc"), call.outcome().problem.memory == MemoryKind::device);
+    }
+  }
+}
+
+TEST(Execution, SelectsOnHowRanksShareGpus) {
+  const Policy policy = with_rules(R"({"op": "allreduce", "ranks_per_gpu": 3, "mps": true, "algorithm": "ipc_slices"},
+                                      {"op": "allreduce", "ranks_per_gpu": 3, "algorithm": "flat"},
+                                      {"op": "allreduce", "ranks_per_gpu": 1, "algorithm": "direct"})");
+  for (const auto& [gpus, mps, expected] :
+       {std::tuple{2, true, "ipc_slices"}, {2, false, "flat"}, {5, false, "direct"}}) {
+    Cluster cluster{{.ranks = 5, .gpus = gpus, .mps = mps}};
+    SimulatedCall call{cluster, cluster.world(), large_allreduce, policy, everywhere({MemoryKind::device})};
+    ASSERT_TRUE(call.run_and_verify());
+    EXPECT_EQ(call.algorithm(), expected);
+  }
+}
+
+TEST(Execution, ARuleThatCannotRunGivesWayToTheNextAndAtLastToOpenMpi) {
+  const Policy policy =
+      with_rules(R"({"op": "allreduce", "algorithm": "inline"}, {"op": "allreduce", "algorithm": "tree"})");
+  Cluster cluster{{.ranks = 4, .nodes = 2}};
+  SimulatedCall on_one_node{cluster, cluster.make_communicator({2, 0}), large_allreduce, policy};
+  ASSERT_TRUE(on_one_node.run_and_verify());
+  EXPECT_EQ(on_one_node.algorithm(), "tree");
+  SimulatedCall across_nodes{cluster, cluster.world(), large_allreduce, policy};
+  ASSERT_TRUE(across_nodes.run_and_verify());
+  EXPECT_EQ(across_nodes.algorithm(), "native");
+}
+
+TEST(Execution, TheRootOfABroadcastDoesNotWaitEvenInAGpuJob) {
+  Cluster cluster{{.ranks = 3, .gpus = 1}};
+  std::deque<SimulatedCall> calls;
+  for (const std::size_t bytes : {8, 50'000})
+    calls.emplace_back(cluster, cluster.world(), Case{Operation::bcast, bytes}, Policy{});
+  for (int rank = 0; rank < 3; ++rank) {
+    std::vector<Task> alone;
+    alone.push_back(one_after_another(calls, rank));
+    ASSERT_TRUE(cluster.run(std::move(alone)));
+  }
+  for (const SimulatedCall& call : calls) EXPECT_TRUE(call.verify());
+}
+
+TEST(Execution, ARootThatRunsAheadWaitsForRoomInsteadOfGivingUp) {
+  Cluster cluster{{.ranks = 3}};
+  const Policy eager = forcing(parse_choice(catalogue(), Operation::bcast, "eager"));
+  std::deque<SimulatedCall> calls;
+  for (unsigned seed = 0; seed < 50; ++seed) {
+    calls.emplace_back(cluster, cluster.world(), Case{.op = Operation::bcast, .bytes = 60'000, .seed = seed}, eager);
+  }
+  EXPECT_TRUE(run_in_order(cluster, calls));
+}
+
+TEST(Execution, CallsInFlightThatFindNoRoomFallBackTogether) {
+  for (const char* algorithm : {"slices", "tree", "direct"}) {
+    Cluster cluster{{.ranks = 5}};
+    const Policy policy = with_rules(fmt::format(R"({{"op": "allreduce", "algorithm": "{}"}})", algorithm));
+    std::deque<SimulatedCall> calls;
+    std::vector<Task> tasks;
+    for (unsigned seed = 0; seed < 12; ++seed) {
+      const Case call{Operation::allreduce, 100'000, 0, true, word_bytes, seed};
+      calls.emplace_back(cluster, cluster.make_communicator({0, 1, 2, 3, 4}), call, policy);
+      std::ranges::move(calls.back().start_all(), std::back_inserter(tasks));
+    }
+    testing::internal::CaptureStderr();
+    ASSERT_TRUE(cluster.run(std::move(tasks)));
+    EXPECT_EQ(lines_printed(), 1U);
+    for (const SimulatedCall& call : calls) ASSERT_TRUE(call.verify());
+    EXPECT_TRUE(std::ranges::any_of(calls, [](const SimulatedCall& call) { return call.algorithm() == "native"; }));
+  }
+}
+
+TEST(Execution, CrossMemoryAttachRefusedMidwayOnOneRankLosesNothingAndIsToldOnce) {
+  Cluster cluster{{.ranks = 4}};
+  testing::internal::CaptureStderr();
+  for (const Operation op : std::span{all_operations}.subspan(1)) {
+    const Policy policy = with_rules(fmt::format(
+        R"({{"op": "{}", "algorithm": "cma"}}, {{"op": "{}", "algorithm": "native"}})", name(op), name(op)));
+    for (const bool in_place : {false, true}) {
+      cluster.process(2).cross_memory.copies_allowed = op == Operation::allreduce ? 4 : 1;
+      SimulatedCall call{cluster, cluster.world(), {op, 20'000, 1, in_place}, policy};
+      EXPECT_TRUE(call.run_and_verify());
+      EXPECT_EQ(call.algorithm(), "native");
+    }
+  }
+  EXPECT_EQ(lines_printed(), 1U);
+}
+
+TEST(Execution, AForcedAlgorithmThatOneRankCannotFinishIsAnErrorOnAll) {
+  Cluster cluster{{.ranks = 3}};
+  cluster.process(1).cross_memory.copies_allowed = 0;
+  SimulatedCall refused{cluster, cluster.world(), large_allreduce,
+                        forcing(parse_choice(catalogue(), Operation::allreduce, "cma"))};
+  ASSERT_TRUE(cluster.run(refused.start_all()));
+  for (int rank = 0; rank < 3; ++rank) EXPECT_EQ(refused.fault(rank), Fault::cannot_run);
+  EXPECT_TRUE(SimulatedCall(cluster, cluster.world(), large_allreduce, Policy{}).run_and_verify());
+}
+
+TEST(Execution, RanksThatPassDifferentSizesGetAnErrorInsteadOfWrongData) {
+  Cluster cluster{{.ranks = 2}};
+  SimulatedCall shorter{cluster, cluster.world(), {Operation::allreduce, 8}, Policy{}};
+  SimulatedCall longer{cluster, cluster.world(), large_allreduce, Policy{}};
+  std::vector<Task> tasks;
+  tasks.push_back(shorter.start(0));
+  tasks.push_back(longer.start(1));
+  ASSERT_TRUE(cluster.run(std::move(tasks)));
+  ASSERT_TRUE(shorter.fault(0) && longer.fault(1));
+  EXPECT_TRUE(shorter.fault(0) == Fault::mismatch || longer.fault(1) == Fault::mismatch);
+}
+
+TEST(Execution, CommunicatorsBeyondTheSegmentUseOpenMpiAndFreedOnesMakeRoom) {
+  Cluster cluster{{.ranks = 3}};
+  const Policy policy;
+  const auto algorithm_on = [&](SimulatedCommunicator& comm) {
+    SimulatedCall call{cluster, comm, {Operation::bcast, 30'000}, policy};
+    EXPECT_TRUE(call.run_and_verify());
+    return call.algorithm();
+  };
+  for (int round = 0; round < 100; ++round) {
+    SimulatedCommunicator& comm = cluster.make_communicator({2, 0, 1});
+    ASSERT_EQ(algorithm_on(comm), "eager") << round;
+    cluster.free(comm);
+  }
+  testing::internal::CaptureStderr();
+  for (int round = 0; round < 30; ++round) cluster.make_communicator({0, 1});
+  EXPECT_EQ(algorithm_on(cluster.make_communicator({2, 1})), "native");
+  EXPECT_EQ(lines_printed(), 1U);
+  EXPECT_EQ(algorithm_on(cluster.world()), "eager");
+}
+
+TEST(Execution, CallNumbersMayOutgrowTheirBitsInTheFlag) {
+  Cluster cluster{{.ranks = 2}};
+  for (int call = 0; call < 70'000; ++call) {
+    Team first{*cluster.process(0).node, *cluster.world().groups[0].channel, 0};
+    Team second{*cluster.process(1).node, *cluster.world().groups[1].channel, 0};
+    ASSERT_TRUE(first.admitted() && second.admitted());
+    ASSERT_FALSE(second.reached(0, 1)) << call;
+    if (call != 5 && call < 65'000) continue;  // a slot that no call uses for a whole turn of the numbers
+    first.signal(1);
+    ASSERT_TRUE(second.reached(0, 1)) << call;
+  }
+}
+
+}  // namespace
+}  // namespace trimtab::simulation

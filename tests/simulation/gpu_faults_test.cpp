@@ -1,0 +1,142 @@
+// IPC mappings, pools and failing GPUs, in simulation.
+#include <deque>
+
+#include "coll/registry.hpp"
+#include "tests/simulation/simulated_call.hpp"
+
+namespace trimtab::simulation {
+namespace {
+
+const Placer all_on_device = everywhere({MemoryKind::device});
+
+Policy ipc_slices_rule() { return with_rules(R"({"op": "allreduce", "algorithm": "ipc_slices"})"); }
+
+Case allreduce_of(std::size_t bytes, unsigned seed = 0) {
+  return {Operation::allreduce, bytes, 0, seed % 2 == 1, word_bytes, seed};
+}
+
+void run_barriers(Cluster& cluster, int count) {
+  for (int index = 0; index < count; ++index)
+    ASSERT_TRUE(SimulatedCall(cluster, cluster.world(), {}, Policy{}).run_and_verify());
+}
+
+TEST(Ipc, AnAddressThatComesBackDoesNotBringItsOldMapping) {
+  Cluster cluster{{.ranks = 3, .gpus = 1}};
+  const Policy policy = ipc_slices_rule();
+  for (unsigned round = 0; round < 200; ++round) {
+    SimulatedCall call{cluster, cluster.world(), allreduce_of(4096 + round / 100 * round * 64, round), policy,
+                       all_on_device};
+    ASSERT_TRUE(call.run_and_verify());
+    ASSERT_EQ(call.algorithm(), "ipc_slices");
+    ASSERT_LE(cluster.process(0).driver->counters.mappings, 4U);
+  }
+}
+
+TEST(Ipc, MappingsAreOpenedOnceAndClosedAfterTheExporterFrees) {
+  Cluster cluster{{.ranks = 2, .gpus = 1}};
+  const SimulatedDriver::Counters& counters = cluster.process(0).driver->counters;
+  {
+    SimulatedCall call{cluster, cluster.world(), allreduce_of(4096), Policy{}, all_on_device};
+    for (int repeat = 0; repeat < 5; ++repeat) ASSERT_TRUE(call.run_and_verify());
+    EXPECT_EQ(counters.opens, 2U);
+    EXPECT_EQ(counters.kernels, 5U);
+    EXPECT_EQ(cluster.process(1).driver->counters.kernels, 0U);
+    run_barriers(cluster, 4);
+    EXPECT_EQ(counters.mappings, 2U);
+  }
+  run_barriers(cluster, 4);
+  EXPECT_EQ(counters.mappings, 0U);
+}
+
+TEST(Ipc, AnAllocationLargerThanTheCacheIsUnmappedBeforeTheCallReturns) {
+  Cluster cluster{{.ranks = 2, .gpus = 1, .ipc = {256, 10'000}}};
+  SimulatedCall call{cluster, cluster.world(), allreduce_of(20'000), ipc_slices_rule(), all_on_device};
+  ASSERT_TRUE(call.run_and_verify());
+  EXPECT_EQ(cluster.process(0).driver->counters.opens, 2U);
+  EXPECT_EQ(cluster.process(0).driver->counters.mappings, 0U);
+}
+
+TEST(Ipc, NeitherATinyCacheNorAFullExportTableEvictsWhatIsInUse) {
+  Cluster cluster{{.ranks = 2, .gpus = 1, .ipc = {2, gibibyte}}};
+  const Policy policy = ipc_slices_rule();
+  std::deque<SimulatedCall> calls;
+  std::vector<Task> tasks;
+  for (unsigned seed = 0; seed < 180; ++seed) {
+    calls.emplace_back(cluster, cluster.world(), allreduce_of(1024, seed), policy, all_on_device);
+    std::ranges::move(calls.back().start_all(), std::back_inserter(tasks));
+  }
+  ASSERT_TRUE(cluster.run(std::move(tasks)));
+  for (const SimulatedCall& call : calls) ASSERT_TRUE(call.verify());
+  EXPECT_LE(cluster.process(0).driver->counters.mappings, 2U);
+}
+
+TEST(Ipc, WhateverOneRankLacksAllStageThroughTheHost) {
+  using Faults = SimulatedDriver::Faults;
+  for (const Faults faults : {Faults{.open = true}, Faults{.export_memory = true},
+                              Faults{.allocate_pinned = true, .allocate_device = true}}) {
+    Cluster cluster{{.ranks = 3, .gpus = 1}};
+    testing::internal::CaptureStderr();
+    for (unsigned seed = 0; seed < 4; ++seed) {
+      SimulatedCall call{cluster, cluster.world(), allreduce_of(20'000, seed), ipc_slices_rule(),
+                         everywhere({MemoryKind::device, true})};
+      cluster.process(2).driver->faults = faults;
+      EXPECT_TRUE(call.run_and_verify());
+      EXPECT_EQ(call.algorithm(), "slices");
+      cluster.process(2).driver->faults = {};
+    }
+    EXPECT_EQ(split(testing::internal::GetCapturedStderr(), '\n').size(), 1U);
+  }
+}
+
+TEST(Ipc, GpusWithoutPeerAccessStageThroughTheHost) {
+  Cluster cluster{{.ranks = 4, .gpus = 2, .peer_access = false}};
+  SimulatedCall call{cluster, cluster.world(), allreduce_of(20'000, 1), Policy{}, all_on_device};
+  ASSERT_TRUE(call.run_and_verify());
+  EXPECT_EQ(call.algorithm(), "slices");
+}
+
+TEST(Ipc, EachGpuHasOneLeader) {
+  Cluster cluster{{.ranks = 6, .gpus = 2}};
+  const Policy leader = forcing(parse_choice(catalogue(), Operation::allreduce, "ipc_leader"));
+  ASSERT_TRUE(SimulatedCall(cluster, cluster.world(), allreduce_of(20'000), leader, all_on_device).run_and_verify());
+  for (int rank = 0; rank < 6; ++rank) EXPECT_EQ(cluster.process(rank).driver->counters.kernels, rank < 2 ? 1U : 0U);
+}
+
+TEST(Gpu, ACopyThatReturnedEarlyIsAwaited) {
+  for (const char* algorithm : {"ipc_leader", "ipc_slices", "slices", "native"}) {
+    Cluster cluster{{.ranks = 3, .gpus = 1}};
+    SimulatedCall call{cluster, cluster.world(), allreduce_of(4096),
+                       forcing(parse_choice(catalogue(), Operation::allreduce, algorithm)), all_on_device};
+    SimulatedDriver& driver = *cluster.process(2).driver;
+    std::byte* const input = call.buffers(2).send->data();
+    std::byte* const content = driver.backing(input, 4096);
+    driver.write_late(input, Bytes(content, content + 4096));
+    std::fill_n(content, 4096, std::byte{0});
+    driver.write_late(call.buffers(2).receive->data(), Bytes(4096));
+    EXPECT_TRUE(call.run_and_verify()) << algorithm;
+  }
+}
+
+TEST(Gpu, StagingReusesItsPinnedMemory) {
+  Cluster cluster{{.ranks = 2, .gpus = 1}};
+  SimulatedCall call{cluster, cluster.world(), allreduce_of(20'000), Policy{}, everywhere({MemoryKind::managed})};
+  ASSERT_TRUE(call.run_and_verify());
+  const std::size_t allocations = cluster.process(0).driver->counters.allocations;
+  EXPECT_EQ(allocations, 4U);  // the test's two, and a stand-in for each
+  for (int repeat = 0; repeat < 5; ++repeat) ASSERT_TRUE(call.run_and_verify());
+  EXPECT_EQ(cluster.process(0).driver->counters.allocations, allocations);
+}
+
+TEST(Gpu, AFailureOnOneRankIsAnErrorOnThoseThatWaitForIt) {
+  for (const char* algorithm : {"ipc_slices", "slices", "tree"}) {
+    Cluster cluster{{.ranks = 6, .gpus = 1}};
+    SimulatedCall call{cluster, cluster.world(), allreduce_of(20'000),
+                       forcing(parse_choice(catalogue(), Operation::allreduce, algorithm)), all_on_device};
+    cluster.process(5).driver->faults.work = true;
+    ASSERT_TRUE(cluster.run(call.start_all()));
+    for (int rank = 0; rank < 6; ++rank) EXPECT_EQ(call.fault(rank), Fault::environment) << algorithm;
+  }
+}
+
+}  // namespace
+}  // namespace trimtab::simulation

@@ -19,7 +19,7 @@ struct LastUsed {
   Communicator* state;
   std::uint64_t freed_before;
 };
-thread_local constinit LastUsed last_used{};
+[[gnu::tls_model("initial-exec")]] thread_local constinit LastUsed last_used{};
 
 // The communicators that this thread is freeing; one callback may free another.
 struct Dying {

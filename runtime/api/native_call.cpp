@@ -43,9 +43,20 @@ class AsBytes {
 
 bool out_of_reach(const Buffer& buffer) { return buffer && !cpu_can_access(buffer.location.kind); }
 
+Task pass_on(const MpiCall& call) {
+  check_mpi(call_open_mpi(call));
+  co_return;
+}
+
 }  // namespace
 
 Task NativeCall::run(bool with_own_loop) {
+  const bool as_is = !with_own_loop && call_.op != Operation::bcast && !out_of_reach(request_.input) &&
+                     !out_of_reach(request_.output) && (!request_.in_place || call_.send == MPI_IN_PLACE);
+  return as_is ? pass_on(call_) : run_adapted(with_own_loop);
+}
+
+Task NativeCall::run_adapted(bool with_own_loop) {
   MpiCall call = call_;
   const bool is_bcast = call.op == Operation::bcast;
   // An operation must see elements as their datatype lays them out. Moved data only needs its bytes in order.

@@ -16,6 +16,8 @@ class NativeCall final : public Native {
   Task run(bool with_own_loop) override;
 
  private:
+  Task run_adapted(bool with_own_loop);
+
   const MpiCall& call_;
   const Request& request_;
   const Communicator& comm_;

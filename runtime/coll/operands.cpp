@@ -28,7 +28,8 @@ Operands::Operands(const Resources& resources, const Request& request, const Ent
             .pool = resources.pool} {}
 
 void Operands::place_on_host(Side& side) const {
-  if (side.needs_copy) side.staged = Staged::on_host(side.buffer, Arrangement::packed, *resources_.pool);
+  if (!side.needs_copy) return;
+  side.staged = std::make_unique<Staged>(Staged::on_host(side.buffer, Arrangement::packed, *resources_.pool));
 }
 
 IpcBuffer Operands::place_on_gpu(Side& side) {
@@ -49,7 +50,7 @@ IpcBuffer Operands::place_on_gpu(Side& side) {
   if (!scratch) throw Withdrawal{Shortage::device_memory, "the GPU has no room for a copy of a buffer"};
   const auto shared = resources_.ipc->share(scratch.data(), resources_.driver->locate(scratch.data()));
   if (!shared) resources_.ipc->withdraw("GPU memory cannot be exported to other processes");
-  side.staged.emplace(buffer, std::move(scratch));
+  side.staged = std::make_unique<Staged>(buffer, std::move(scratch));
   return *shared;
 }
 
@@ -57,7 +58,8 @@ Task Operands::prepare() {
   if (substrate_ == Substrate::gpu) {
     call_.device = device_of(request_);
     call_.ipc = resources_.ipc;
-    call_.exported = &exported_.emplace(Exported{place_on_gpu(input_), place_on_gpu(output_)});
+    exported_ = std::make_unique<Exported>(Exported{place_on_gpu(input_), place_on_gpu(output_)});
+    call_.exported = exported_.get();
   } else {
     place_on_host(input_);
     place_on_host(output_);

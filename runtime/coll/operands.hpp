@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "coll/call.hpp"
 #include "coll/entry.hpp"
@@ -44,9 +44,12 @@ class Operands {
   struct Side {
     const Buffer& buffer;
     bool needs_copy;
-    std::optional<Staged> staged;
+    std::unique_ptr<Staged> staged;  // not an optional, whose storage every call would have to clear
 
-    [[nodiscard]] std::byte* data() const { return staged ? staged->data() : buffer ? buffer.first_byte() : nullptr; }
+    [[nodiscard]] std::byte* data() const {
+      if (staged) return staged->data();
+      return buffer ? buffer.first_byte() : nullptr;
+    }
   };
 
   void place_on_host(Side& side) const;
@@ -60,7 +63,7 @@ class Operands {
   bool ready_;
   bool queued_ = false;  // work on the GPU that peers must not overtake
   bool loaded_ = false;
-  std::optional<Exported> exported_;
+  std::unique_ptr<Exported> exported_;
   Call call_;
 };
 

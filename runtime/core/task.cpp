@@ -22,7 +22,7 @@ struct FramePool {
   std::array<FreeFrame*, size_classes + 1> free;
   bool closed;
 };
-thread_local constinit FramePool frame_pool{};
+[[gnu::tls_model("initial-exec")]] thread_local constinit FramePool frame_pool{};
 
 struct FramePoolCloser {
   ~FramePoolCloser() {

@@ -137,7 +137,7 @@ void World::complete(Task task) const {
     }
     if (idle_polls > polls_before_yielding) {
       ::sched_yield();
-    } else {
+    } else if (idle_polls > polls_per_progress) {
       pause_core();
     }
   }

@@ -38,7 +38,7 @@ void deliver_blocks(const Team& team, const Call& call, Piece piece, Sources blo
 }
 
 auto copy_input(const Call& call) {
-  return [&call](Piece piece, std::byte* buffer) { copy_bytes(buffer, call.input + piece.offset, piece.bytes); };
+  return [&call](Piece piece, std::byte* buffer) { copy_to_shared(buffer, call.input + piece.offset, piece.bytes); };
 }
 
 std::size_t chunk_bytes_for(const Team& team, const Call& call) {
@@ -72,7 +72,7 @@ Task alltoall_chunks(Team& team, const Call& call) {
   const auto fill = [&team, &call, stride](Piece piece, std::byte* buffer) {
     for (int peer = 0; peer < team.size(); ++peer) {
       if (peer == team.rank()) continue;
-      copy_bytes(buffer + peer * stride, call.input + peer * call.bytes + piece.offset, piece.bytes);
+      copy_to_shared(buffer + peer * stride, call.input + peer * call.bytes + piece.offset, piece.bytes);
     }
   };
   const auto drain = [&team, &call, stride](Piece piece, std::size_t offset) {

@@ -17,7 +17,7 @@ Task bcast_eager(Team& team, const Call& call) {
     for (std::size_t index = 0; index < count; ++index) {
       if (index >= places) co_await team.wait_all(index - places + 1);
       const Piece chunk = chunks[index];
-      copy_bytes(team.buffer() + index % places * chunk_bytes, call.input + chunk.offset, chunk.bytes);
+      copy_to_shared(team.buffer() + index % places * chunk_bytes, call.input + chunk.offset, chunk.bytes);
       team.signal(index + 1);
     }
     co_return;

@@ -41,7 +41,7 @@ void offer(Team& team, const Call& call, const Slicing& slicing, std::size_t chu
   for (int owner = 0; owner < team.size(); ++owner) {
     if (owner == team.rank()) continue;
     const Piece slice = slicing.slice(chunk, owner);
-    copy_bytes(team.buffer() + slicing.place(chunk, owner), call.input + slice.offset, slice.bytes);
+    copy_to_shared(team.buffer() + slicing.place(chunk, owner), call.input + slice.offset, slice.bytes);
   }
 }
 

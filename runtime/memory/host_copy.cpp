@@ -9,6 +9,32 @@
 #endif
 
 namespace trimtab {
+namespace {
+
+void claim_line(std::byte* line) {
+#ifdef __x86_64__
+  asm volatile("prefetchw %0" : : "m"(*line));  // without -mprfchw the built-in would fetch it only for reading
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
+}  // namespace
+
+void claim_lines(std::byte* first, std::size_t bytes) {
+  for (std::size_t offset = 0; offset < bytes; offset += cache_line_bytes) claim_line(first + offset);
+}
+
+void copy_to_shared(std::byte* to, const std::byte* from, std::size_t bytes) {
+  constexpr std::size_t lead_bytes = 32 * cache_line_bytes;
+  claim_lines(to, std::min(bytes, lead_bytes));
+  std::size_t offset = 0;
+  for (; offset + lead_bytes < bytes; offset += cache_line_bytes) {
+    claim_line(to + offset + lead_bytes);
+    std::memcpy(to + offset, from + offset, cache_line_bytes);
+  }
+  copy_bytes(to + offset, from + offset, bytes - offset);
+}
 
 #ifdef __x86_64__
 namespace {

@@ -20,6 +20,13 @@ inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes) 
 // As copy_bytes, but the stores go past the caches, which saves reading a destination too large to stay in them.
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes);
 
+// Takes the range's cache lines back from the cores that last read them, ahead of writing it.
+void claim_lines(std::byte* first, std::size_t bytes);
+
+// As copy_bytes, for a destination that other cores have read. It claims lines well ahead of its stores, which memcpy
+// would wait for a few at a time.
+void copy_to_shared(std::byte* to, const std::byte* from, std::size_t bytes);
+
 // Starts fetching the first lines of a range that another core wrote; the hardware follows on from there.
 inline void prefetch_head(const std::byte* from, std::size_t bytes) {
   const std::size_t head_bytes = std::min(bytes, 8 * cache_line_bytes);

@@ -49,10 +49,15 @@ Range read_range(const std::optional<Field>& field, std::size_t (Field::*read_en
 
 std::vector<MemoryKind> read_memory(const Field& field) {
   std::vector<MemoryKind> kinds;
-  for (const Field& item : field.is_list() ? field.items() : std::vector{field}) {
+  const auto add = [&](const Field& item) {
     const std::string word = item.text();
     const MemoryKind kind = item.located([&] { return parse_memory_kind(word); });
     if (std::ranges::find(kinds, kind) == kinds.end()) kinds.push_back(kind);
+  };
+  if (field.is_list()) {
+    std::ranges::for_each(field.items(), add);
+  } else {
+    add(field);
   }
   if (kinds.empty()) field.fail(R"(the list is empty; name a memory kind, or leave "memory" out to match all)");
   return kinds;

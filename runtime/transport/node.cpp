@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
 #include "core/error.hpp"
 #include "memory/host_copy.hpp"
@@ -84,6 +85,10 @@ void Node::reclaim_blocks() {
 std::optional<Extent> Node::lease(std::size_t bytes, const Channel& channel, std::uint64_t sequence) {
   const auto guard = lock();
   bytes = round_up(std::max<std::size_t>(bytes, 1), sharing_bytes);
+  if (const std::optional<Extent> expected = std::exchange(expected_, {})) {
+    if (expected->bytes == bytes) return expected;
+    leases_.give_back(*expected);
+  }
   // Asking the peers costs a cache miss each, which pays only once it keeps the leases in use few enough to be cached.
   reclaim_leases(retired_bytes_ > largest_lease_bytes() / 4);
   if (const auto extent = leases_.take(bytes)) return extent;
@@ -92,6 +97,16 @@ std::optional<Extent> Node::lease(std::size_t bytes, const Channel& channel, std
   const auto is_earlier = [&](const Retired& old) { return old.channel == &channel && old.sequence < sequence; };
   if (std::ranges::any_of(retired_, is_earlier)) return {};
   throw Withdrawal{Shortage::lease, "other calls in flight hold all shared memory; raise TRIMTAB_SHARED_BYTES"};
+}
+
+void Node::expect_lease(std::size_t bytes) {
+  constexpr std::size_t most_lines = 128;  // beyond these, claiming holds up the reads that follow
+  if (bytes > most_lines * cache_line_bytes) return;
+  const auto guard = lock();
+  if (expected_) return;
+  reclaim_leases(false);
+  expected_ = leases_.take(bytes);
+  if (expected_) claim_lines(setup_.segment + expected_->offset, bytes);
 }
 
 void Node::retire(Extent lease, Channel& channel, std::uint64_t sequence) {

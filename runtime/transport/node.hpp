@@ -64,6 +64,9 @@ class Node {
   // None while the room is held for readers of `channel`'s earlier calls, whom it is safe to wait for. Throws a
   // Withdrawal if the room is held for anything else.
   std::optional<Extent> lease(std::size_t bytes, const Channel& channel, std::uint64_t sequence);
+  // Programs repeat their calls. This sets a short lease aside for the next, and claims its cache lines while the
+  // present call's flag is on its way, which takes one round trip between cores off that next call.
+  void expect_lease(std::size_t bytes);
   // The lease is reused once all ranks have finished that call.
   void retire(Extent lease, Channel& channel, std::uint64_t sequence);
 
@@ -86,6 +89,7 @@ class Node {
   Arena blocks_;
   Arena leases_;
   std::vector<std::unique_ptr<Channel>> channels_;
+  std::optional<Extent> expected_;
   std::vector<Retired> retired_;
   std::size_t retired_bytes_ = 0;
 };

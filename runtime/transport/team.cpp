@@ -1,6 +1,7 @@
 #include "transport/team.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 
@@ -36,13 +37,14 @@ std::span<const std::byte*> Team::buffers(std::size_t offset) {
 
 void Team::signal(Step step) {
   Slot& own = slot(rank());
-  if (!signalled_) {
+  const bool is_first = !std::exchange(signalled_, true);
+  if (is_first) {
     own.lease_line = lease_ ? static_cast<std::uint32_t>(lease_->offset / cache_line_bytes) : 0;
     own.signature = signature_;
     own.backlog = static_cast<std::uint16_t>(sequence_ - channel_.first_unfinished());
-    signalled_ = true;
   }
   own.stamp.store(stamp_of(step), std::memory_order_release);
+  if (is_first && lease_) node_.expect_lease(lease_->bytes);
 }
 
 bool Team::all_reached(Step step, int& next) {

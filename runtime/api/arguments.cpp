@@ -25,7 +25,7 @@ bool Arguments::describe(Buffer& buffer, const void* base, std::size_t count, co
   buffer.base = static_cast<std::byte*>(const_cast<void*>(base));
   buffer.layout = type.layout.get();
   buffer.count = count;
-  if (resources_.driver != nullptr) buffer.location = resources_.driver->locate(buffer.first_byte());
+  if (resources_.driver != nullptr) buffer.location = locate(buffer, *resources_.driver);
   return buffer.first_byte() != nullptr;
 }
 

@@ -38,9 +38,27 @@ bool differs_between_ranks(const Fingerprint& own, std::string_view variable, st
   return anyone_complains(MPI_COMM_WORLD, complaint);
 }
 
+// A rank without the library never answers. Unlike a blocking barrier, this cannot be taken for one of that rank's
+// blocking collectives, and can say what is wrong. Lower ranks speak first.
+void meet_all_ranks() {
+  const double patience_seconds = 5.0 + rank_in(MPI_COMM_WORLD);
+  const double start = PMPI_Wtime();
+  MPI_Request barrier = MPI_REQUEST_NULL;
+  check_mpi(PMPI_Ibarrier(MPI_COMM_WORLD, &barrier));
+  for (int done = 0; done == 0 && PMPI_Wtime() - start < patience_seconds;) {
+    check_mpi(PMPI_Test(&barrier, &done, MPI_STATUS_IGNORE));
+  }
+  if (barrier == MPI_REQUEST_NULL) return;
+  notify(
+      "still waiting for some ranks to start trimtab; every rank of a job must load libtrimtab.so, so pass "
+      "LD_PRELOAD to each program and node with `mpirun -x`");
+  check_mpi(PMPI_Wait(&barrier, MPI_STATUS_IGNORE));
+}
+
 }  // namespace
 
 std::optional<Configuration> agree_on_configuration() {
+  meet_all_ranks();
   std::optional<Configuration> configuration;
   std::string complaint;
   try {

@@ -95,6 +95,15 @@ int collective(const MpiCall& call) noexcept {
   }
 }
 
+void before_duplicating(MPI_Comm comm) noexcept {
+  if (state == nullptr || comm == nullptr || comm == MPI_COMM_NULL) return;
+  try {
+    state->runtime.shape(comm);
+  } catch (const std::exception& error) {
+    notify(error.what());
+  }
+}
+
 int free_communicator(MPI_Comm* comm, int (*free_function)(MPI_Comm*)) noexcept {
   return state == nullptr ? free_function(comm) : Communicators::free(comm, free_function);
 }

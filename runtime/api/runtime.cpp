@@ -35,8 +35,18 @@ Outcome Runtime::run(const MpiCall& call, const Plan* plan) {
   return outcome;
 }
 
+Arguments Runtime::read_arguments(const MpiCall& call, Communicator& comm) {
+  try {
+    return {call, comm, handles_, resources_};
+  } catch (...) {
+    communicators_.open_channel(comm);
+    if (comm.group.channel != nullptr) world_.complete(abandon_call(*world_.node(), *comm.group.channel));
+    throw;
+  }
+}
+
 Outcome Runtime::serve(const MpiCall& call, Communicator& comm, const Plan& plan) {
-  Arguments arguments{call, comm, handles_, resources_};
+  Arguments arguments = read_arguments(call, comm);
   Request& request = arguments.request();
   NativeCall native{call, request, comm, pool_};
   request.native = &native;
@@ -52,8 +62,9 @@ Outcome Runtime::serve(const MpiCall& call, Communicator& comm, const Plan& plan
   if (arguments.form() == Arguments::Form::as_is) {
     check_mpi(call_open_mpi(call));
   } else if (arguments.form() == Arguments::Form::irregular) {
-    world_.complete(native.run(false));
-    outcome.choice = parse_choice(catalogue(), call.op, "native");
+    const bool with_own_loop = request.reduction != nullptr && !request.reduction->native_is_exact;
+    world_.complete(native.run(with_own_loop));
+    outcome.choice = parse_choice(catalogue(), call.op, with_own_loop ? "native_exact" : "native");
   }
   return outcome;
 }

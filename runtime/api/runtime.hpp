@@ -37,6 +37,7 @@ class Runtime {
   Handles& handles() { return handles_; }
 
  private:
+  Arguments read_arguments(const MpiCall& call, Communicator& comm);
   Outcome serve(const MpiCall& call, Communicator& comm, const Plan& plan);
 
   World world_;

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <random>
+#include <utility>
 
 #include "api/consensus.hpp"
 #include "memory/host_copy.hpp"
@@ -121,26 +123,41 @@ Shape World::shape_of(std::span<const int> ranks) const {
   return shape;
 }
 
+void World::drive_open_mpi() const {
+  int found = 0;
+  PMPI_Iprobe(MPI_ANY_SOURCE, 0, node_comm_, &found, MPI_STATUS_IGNORE);
+}
+
+// Programs count on their collectives to move their other messages, even on a rank that never has to wait in one.
+void World::drive_open_mpi_if_due() const {
+  using Clock = std::chrono::steady_clock;
+  [[gnu::tls_model("initial-exec")]] thread_local constinit Clock::time_point due;
+  const Clock::time_point now = Clock::now();
+  if (now < due) return;
+  due = now + std::chrono::microseconds{100};
+  drive_open_mpi();
+}
+
 void World::complete(Task task) const {
   // A short wait touches nothing but its flag. A long one may be for a peer that needs Open MPI to move a message of
   // this rank's, or that needs this core although the affinity masks did not say so.
   const unsigned polls_per_progress = oversubscribed_ ? 4 : 128;
   const unsigned polls_before_yielding = oversubscribed_ ? 0 : 4096;
+  bool has_waited = false;
   for (std::uint64_t idle_polls = 0; !task.done();) {
     if (task.step()) {
       idle_polls = 0;
       continue;
     }
-    if (++idle_polls % polls_per_progress == 0) {
-      int found = 0;
-      PMPI_Iprobe(MPI_ANY_SOURCE, 0, node_comm_, &found, MPI_STATUS_IGNORE);
-    }
+    if (!std::exchange(has_waited, true)) drive_open_mpi_if_due();
+    if (++idle_polls % polls_per_progress == 0) drive_open_mpi();
     if (idle_polls > polls_before_yielding) {
       ::sched_yield();
     } else if (idle_polls > polls_per_progress) {
       pause_core();
     }
   }
+  if (!has_waited) drive_open_mpi_if_due();
   task.get();
 }
 

@@ -41,6 +41,8 @@ class World {
  private:
   std::string share_memory(std::size_t region_bytes);
   std::string reach_peers();
+  void drive_open_mpi() const;
+  void drive_open_mpi_if_due() const;
 
   MPI_Comm node_comm_;
   int node_rank_;

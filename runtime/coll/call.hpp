@@ -40,7 +40,7 @@ struct Call {
     if (parameters.nontemporal != 0) {
       stream_bytes(output + offset, from, part_bytes);
     } else {
-      copy_bytes(output + offset, from, part_bytes);
+      copy_from_shared(output + offset, from, part_bytes);
     }
   }
 };

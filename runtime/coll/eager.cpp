@@ -13,7 +13,7 @@ Task bcast_eager(Team& team, const Call& call) {
   const std::size_t places = room_bytes / chunk_bytes;
 
   if (team.rank() == call.root) {
-    co_await team.lease(std::min(call.bytes, places * chunk_bytes));
+    co_await team.lease(std::min(call.bytes, places * chunk_bytes), Readers::maybe_absent);
     for (std::size_t index = 0; index < count; ++index) {
       if (index >= places) co_await team.wait_all(index - places + 1);
       const Piece chunk = chunks[index];

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "coll/call.hpp"
 #include "transport/team.hpp"
@@ -22,6 +23,9 @@ struct Entry {
   // An in-place call gets a copy of its input, because the algorithm overwrites what it still reads, or might withdraw
   // after it has written.
   bool separate_input = false;
+  // For a reduction that needs a lease: the algorithm that folds in the same order, and needs none when its chunks fit
+  // the flag's payload. It is slow, but the result's bits then do not depend on whether there was room.
+  std::string_view same_bits;
 };
 
 const Entry& entry(std::size_t algorithm);

@@ -101,6 +101,16 @@ void Execution::choose() {
   }
 }
 
+bool Execution::keep_same_bits() {
+  const std::string_view algorithm = entry(choice_.algorithm).same_bits;
+  if (algorithm.empty()) return false;
+  const std::optional<Arithmetic>& arithmetic = request_.reduction->arithmetic;
+  if (arithmetic && !is_floating(arithmetic->scalar)) return false;  // any order gives the same
+  choice_ = {find_algorithm(catalogue(), request_.op, algorithm),
+             {.chunk_bytes = inline_bytes, .radix = choice_.parameters.radix}};
+  return obstacle(choice_, facts_).empty();
+}
+
 Task Execution::recover(Operands& operands, const Withdrawal& withdrawal) {
   const bool forced = rule_ == nullptr;
   if (const auto shortage = withdrawal.shortage(); shortage && !forced) {
@@ -112,6 +122,14 @@ Task Execution::recover(Operands& operands, const Withdrawal& withdrawal) {
   if (forced) refuse(withdrawal.what());
   if (entry(choice_.algorithm).substrate == Substrate::gpu) facts_.ipc = false;
   if (team_->out_of_attempts()) facts_.shared_memory = false;
+  if (!keep_same_bits()) choose();
+}
+
+Task abandon_call(Node& node, Channel& channel) {
+  Team team{node, channel, 0};
+  co_await Until{[&] { return team.admitted(); }};
+  team.announce({});
+  team.fail();
 }
 
 Task Execution::run() {
@@ -124,8 +142,7 @@ Task Execution::run() {
     }
   }
 
-  for (;;) {
-    choose();
+  for (choose();;) {
     const Entry& how = entry(choice_.algorithm);
     if (how.run == nullptr) {
       co_await request_.native->run(how.substrate == Substrate::native_exact);

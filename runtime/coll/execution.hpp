@@ -32,6 +32,7 @@ class Execution {
   [[nodiscard]] Intent own_intent() const;
   bool agreed();
   void choose();
+  bool keep_same_bits();
   Task recover(Operands& operands, const Withdrawal& withdrawal);
   [[noreturn]] void refuse(std::string_view reason) const;
 
@@ -43,5 +44,8 @@ class Execution {
   const Selector::Entry* rule_ = nullptr;
   Choice choice_;
 };
+
+// For a rank that fails before it has an Execution: takes the call's place, and fails the ranks that wait for it there.
+Task abandon_call(Node& node, Channel& channel);
 
 }  // namespace trimtab

@@ -47,7 +47,7 @@ Task gather_release(Team& team, const Call& call, int radix) {
       if (has_children && call.output != nullptr) copy_bytes(team.buffer(), result, chunk.bytes);
     }
     if (has_children) team.signal(released);
-    if (call.output != nullptr) copy_bytes(call.output + chunk.offset, result, chunk.bytes);
+    if (call.output != nullptr) call.deliver(chunk.offset, result, chunk.bytes);
   }
 }
 

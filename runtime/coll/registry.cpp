@@ -134,17 +134,19 @@ Registry make_registry() {
   all.add({alltoall}, {"inline", in_line, fits_inline}, {host, alltoall_inline});
   all.add({barrier}, {"flat", flat, one_node}, {host, gather_release_flat});
   all.add({barrier}, {"tree", tree, one_node, {radix}}, {host, gather_release_tree});
-  all.add({reduce, allreduce}, {"flat", flat, element_fits_chunk, {small_chunk}}, {host, gather_release_flat});
-  all.add({reduce, allreduce}, {"tree", tree, element_fits_chunk, {small_chunk, radix}}, {host, gather_release_tree});
+  all.add({reduce, allreduce}, {"flat", flat, element_fits_chunk, {small_chunk}},
+          {host, gather_release_flat, false, "flat"});
+  all.add({reduce, allreduce}, {"tree", tree, element_fits_chunk, {small_chunk, radix}},
+          {host, gather_release_tree, false, "tree"});
   all.add({reduce, allreduce},
           {"direct", "every rank that needs the result reduces all inputs itself", element_fits_chunk, {small_chunk}},
-          {host, reduce_direct});
+          {host, reduce_direct, false, "flat"});
   all.add({reduce, allreduce},
           {"slices",
            "pipelined chunks, of which each rank reduces one slice",
            chunk_has_a_share_per_rank,
            {shared_chunk, nontemporal}},
-          {host, reduce_slices});
+          {host, reduce_slices, false, "flat"});
   all.add({bcast},
           {"eager",
            "the root copies to shared memory and does not wait",

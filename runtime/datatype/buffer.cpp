@@ -1,7 +1,8 @@
 #include "datatype/buffer.hpp"
 
 #include <cstring>
-#include <utility>
+
+#include "core/text.hpp"
 
 namespace trimtab {
 namespace {
@@ -41,6 +42,25 @@ void copy_runs(const Buffer& buffer, const BufferCopy& other, bool into_buffer) 
 }
 
 }  // namespace
+
+Location locate(const Buffer& buffer, Driver& driver) {
+  Location farthest = driver.locate(buffer.first_byte());
+  if (buffer.is_dense()) return farthest;
+  // The heap and the stack lie on either side of the GPU's addresses, but terabytes apart.
+  const Footprint footprint = buffer.layout->footprint(buffer.count);
+  const auto id_at = [&](std::ptrdiff_t offset) { return driver.locate(displace(buffer.base, offset)).allocation.id; };
+  if (footprint.bytes() < 64 * gibibyte && id_at(footprint.begin) == id_at(footprint.end - 1)) return farthest;
+
+  buffer.layout->for_each_run(buffer.count, [&](const Runs& runs) {
+    const std::ptrdiff_t last = runs.offset + static_cast<std::ptrdiff_t>(runs.count - 1) * runs.stride;
+    for (const std::ptrdiff_t offset : {runs.offset, last}) {
+      const Location location = driver.locate(displace(buffer.base, offset));
+      if (!cpu_can_access(location.kind)) location.device->adopt(location.allocation);
+      if (location.kind > farthest.kind) farthest = location;
+    }
+  });
+  return farthest;
+}
 
 void copy_out_of(const Buffer& buffer, const BufferCopy& copy) { copy_runs(buffer, copy, false); }
 void copy_into(const Buffer& buffer, const BufferCopy& copy) { copy_runs(buffer, copy, true); }

@@ -27,6 +27,10 @@ struct Buffer {
   [[nodiscard]] std::byte* first_byte() const { return displace(base, layout->first_offset()); }
 };
 
+// Where a buffer is. A datatype with absolute addresses may span allocations of several kinds: it then counts as the
+// one farthest from the CPU, whose device can copy them all.
+Location locate(const Buffer& buffer, Driver& driver);
+
 // How a copy of a buffer is arranged: packed, or with the buffer's own offsets.
 enum class Arrangement : std::uint8_t { packed, mirrored };
 

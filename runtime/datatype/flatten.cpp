@@ -116,6 +116,10 @@ Layout darray_layout(const Recipe& recipe) {
       block = column(1)[d] == MPI_DISTRIBUTE_CYCLIC ? 1 : (size + processes - 1) / processes;
     }
     dimensions[d] = {size, rank % processes * block, block, block * processes};
+    // Open MPI splits an undistributed dimension among its processes in C order, and keeps it whole in Fortran order.
+    if (column(1)[d] == MPI_DISTRIBUTE_NONE && recipe.integers.back() == MPI_ORDER_FORTRAN) {
+      dimensions[d] = {size, 0, size, size};
+    }
     rank /= processes;
   }
   return array_layout(recipe.parts.front(), dimensions, recipe.integers.back());

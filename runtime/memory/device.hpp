@@ -74,7 +74,7 @@ class Device {
   virtual void release(MemoryKind kind, std::byte* memory) noexcept = 0;
 
   // Orders later work behind the application's copies and fills of `allocation` that returned before they were done.
-  // Returns whether that put anything in the queue.
+  // Returns whether the queue may still be waiting for any.
   virtual bool adopt(const Allocation& allocation) = 0;
 
   // Queued work. `copy` takes memory of any kind; the kernels of the other two take any but pageable host memory.

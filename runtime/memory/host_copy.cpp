@@ -36,6 +36,19 @@ void copy_to_shared(std::byte* to, const std::byte* from, std::size_t bytes) {
   copy_bytes(to + offset, from + offset, bytes - offset);
 }
 
+void copy_from_shared(std::byte* to, const std::byte* from, std::size_t bytes) {
+  std::size_t offset = 0;
+#ifdef __x86_64__
+  // memcpy's string instruction is several times slower than plain moves there, unless both sides are aligned alike.
+  if (__builtin_cpu_is("amd") && to != from) {
+    for (; offset + cache_line_bytes <= bytes; offset += cache_line_bytes) {
+      std::memcpy(to + offset, from + offset, cache_line_bytes);
+    }
+  }
+#endif
+  copy_bytes(to + offset, from + offset, bytes - offset);
+}
+
 #ifdef __x86_64__
 namespace {
 

@@ -27,6 +27,9 @@ void claim_lines(std::byte* first, std::size_t bytes);
 // would wait for a few at a time.
 void copy_to_shared(std::byte* to, const std::byte* from, std::size_t bytes);
 
+// As copy_bytes, for a source that another core has written.
+void copy_from_shared(std::byte* to, const std::byte* from, std::size_t bytes);
+
 // Starts fetching the first lines of a range that another core wrote; the hardware follows on from there.
 inline void prefetch_head(const std::byte* from, std::size_t bytes) {
   const std::size_t head_bytes = std::min(bytes, 8 * cache_line_bytes);

@@ -14,6 +14,23 @@ TRIMTAB_ENTRY_POINT(Init_thread, (int* argc, char*** argv, int required, int* pr
   return library::start(open_mpi().init_thread(argc, argv, required, provided));
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define TRIMTAB_DUPLICATION(name, parameters, arguments)      \
+  TRIMTAB_ENTRY_POINT(name, parameters, arguments) {          \
+    static auto* const duplicate = TRIMTAB_NEXT(PMPI_##name); \
+    library::before_duplicating(comm);                        \
+    return duplicate arguments;                               \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+TRIMTAB_DUPLICATION(Comm_dup, (MPI_Comm comm, MPI_Comm* newcomm), (comm, newcomm))
+TRIMTAB_DUPLICATION(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm* newcomm), (comm, info, newcomm))
+TRIMTAB_DUPLICATION(Comm_idup, (MPI_Comm comm, MPI_Comm* newcomm, MPI_Request* request), (comm, newcomm, request))
+#if OMPI_MAJOR_VERSION >= 5
+TRIMTAB_DUPLICATION(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm* newcomm, MPI_Request* request),
+                    (comm, info, newcomm, request))
+#endif
+
 TRIMTAB_ENTRY_POINT(Comm_free, (MPI_Comm * comm), (comm)) {
   return library::free_communicator(comm, open_mpi().comm_free);
 }

@@ -10,23 +10,27 @@
 namespace trimtab {
 namespace {
 
-// A region's first quarter holds the header and the channel blocks, and the rest the leases. Both start at an offset
-// that differs between ranks, or the same line of every peer would compete for one cache set.
-std::size_t stagger_bytes(int rank) { return static_cast<std::size_t>(rank % 16) * 2 * sharing_bytes; }
-
-Extent block_range(const Node::Setup& setup) {
-  const std::size_t skipped = sizeof(RegionHeader) + stagger_bytes(setup.rank);
-  return {setup.region_bytes * setup.rank + skipped, setup.region_bytes / 4 - skipped};
+// A region's first quarter holds the header and the channel blocks, the second the leases whose readers may be absent,
+// and the rest all others. The parts are shifted by an amount that differs between ranks, or the same line of every
+// peer would compete for one cache set.
+std::size_t quarter_start(const Node::Setup& setup, std::size_t quarter) {
+  const std::size_t shift = static_cast<std::size_t>(setup.rank % 16) * 2 * sharing_bytes;
+  return setup.region_bytes * setup.rank + setup.region_bytes / 4 * quarter + shift;
 }
 
-Extent lease_range(const Node::Setup& setup) {
-  const std::size_t skipped = setup.region_bytes / 4 + stagger_bytes(setup.rank);
-  return {setup.region_bytes * setup.rank + skipped, setup.region_bytes - skipped};
-}
+Arena between(std::size_t start, std::size_t end) { return Arena{{start, end - start}}; }
 
 }  // namespace
 
-Node::Node(const Setup& setup) : setup_{setup}, blocks_{block_range(setup)}, leases_{lease_range(setup)} {}
+Node::Node(const Setup& setup)
+    : setup_{setup},
+      blocks_{between(quarter_start(setup, 0) + sizeof(RegionHeader), quarter_start(setup, 1))},
+      leases_{between(quarter_start(setup, 2), setup.region_bytes * (setup.rank + 1)),
+              between(quarter_start(setup, 1), quarter_start(setup, 2))} {}
+
+Readers Node::readers_of(Extent lease) const {
+  return lease.offset < quarter_start(setup_, 2) ? Readers::maybe_absent : Readers::present;
+}
 
 RegionHeader& Node::header(int node_rank) const {
   return *reinterpret_cast<RegionHeader*>(setup_.segment + setup_.region_bytes * node_rank);
@@ -82,44 +86,53 @@ void Node::reclaim_blocks() {
   });
 }
 
-std::optional<Extent> Node::lease(std::size_t bytes, const Channel& channel, std::uint64_t sequence) {
+std::optional<Extent> Node::lease(const LeaseRequest& request) {
   const auto guard = lock();
-  bytes = round_up(std::max<std::size_t>(bytes, 1), sharing_bytes);
+  const std::size_t bytes = round_up(std::max<std::size_t>(request.bytes, 1), sharing_bytes);
   if (const std::optional<Extent> expected = std::exchange(expected_, {})) {
-    if (expected->bytes == bytes) return expected;
-    leases_.give_back(*expected);
+    if (expected->bytes == bytes && readers_of(*expected) == request.readers) return expected;
+    arena(readers_of(*expected)).give_back(*expected);
   }
   // Asking the peers costs a cache miss each, which pays only once it keeps the leases in use few enough to be cached.
   reclaim_leases(retired_bytes_ > largest_lease_bytes() / 4);
-  if (const auto extent = leases_.take(bytes)) return extent;
+  if (const auto extent = arena(request.readers).take(bytes)) return extent;
   reclaim_leases(true);
-  if (const auto extent = leases_.take(bytes)) return extent;
-  const auto is_earlier = [&](const Retired& old) { return old.channel == &channel && old.sequence < sequence; };
-  if (std::ranges::any_of(retired_, is_earlier)) return {};
+  if (const auto extent = arena(request.readers).take(bytes)) return extent;
+  const auto will_come_back = [&](const Retired& old) {
+    const bool is_earlier = old.channel == request.channel && old.sequence < request.sequence;
+    return readers_of(old.lease) == request.readers &&
+           (is_earlier || (old.in_order && request.readers == Readers::present));
+  };
+  if (std::ranges::any_of(retired_, will_come_back)) return {};
   throw Withdrawal{Shortage::lease, "other calls in flight hold all shared memory; raise TRIMTAB_SHARED_BYTES"};
 }
 
-void Node::expect_lease(std::size_t bytes) {
+void Node::expect_lease_like(Extent lease) {
   constexpr std::size_t most_lines = 128;  // beyond these, claiming holds up the reads that follow
-  if (bytes > most_lines * cache_line_bytes) return;
+  if (lease.bytes > most_lines * cache_line_bytes) return;
   const auto guard = lock();
   if (expected_) return;
   reclaim_leases(false);
-  expected_ = leases_.take(bytes);
-  if (expected_) claim_lines(setup_.segment + expected_->offset, bytes);
+  expected_ = arena(readers_of(lease)).take(lease.bytes);
+  if (expected_) claim_lines(setup_.segment + expected_->offset, lease.bytes);
 }
 
 void Node::retire(Extent lease, Channel& channel, std::uint64_t sequence) {
   const auto guard = lock();
-  retired_.push_back({lease, &channel, sequence});
+  retired_.push_back({lease, &channel, sequence, sequence == channel.first_unfinished()});
   retired_bytes_ += lease.bytes;
+}
+
+void Node::release(Extent lease) {
+  const auto guard = lock();
+  arena(readers_of(lease)).give_back(lease);
 }
 
 void Node::reclaim_leases(bool ask_peers) {
   std::erase_if(retired_, [&](const Retired& old) {
     const std::uint64_t next = old.sequence + 1;
     if (!(ask_peers ? old.channel->all_finished(next) : old.channel->known_finished(next))) return false;
-    leases_.give_back(old.lease);
+    arena(readers_of(old.lease)).give_back(old.lease);
     retired_bytes_ -= old.lease.bytes;
     return true;
   });

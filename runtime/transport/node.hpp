@@ -32,6 +32,10 @@ struct RegionHeader {
   std::atomic<std::uint32_t> notices;                             // a bit per Shortage; orders nothing
 };
 
+// Whether every rank is sure to have started a call by the time that its lease is retired. If so its readers are on
+// their way out, and it is safe to wait for them.
+enum class Readers : std::uint8_t { present, maybe_absent };
+
 class Node {
  public:
   struct Setup {
@@ -61,14 +65,22 @@ class Node {
   Channel* open(std::span<const Seat> seats, int rank);
   void close(Channel& channel);
 
-  // None while the room is held for readers of `channel`'s earlier calls, whom it is safe to wait for. Throws a
-  // Withdrawal if the room is held for anything else.
-  std::optional<Extent> lease(std::size_t bytes, const Channel& channel, std::uint64_t sequence);
+  struct LeaseRequest {
+    std::size_t bytes;
+    Readers readers;
+    const Channel* channel;
+    std::uint64_t sequence;
+  };
+  // None while the room is held for readers whom it is safe to wait for: those that are present, and those of the
+  // channel's earlier calls. Throws a Withdrawal if the room is held for anything else.
+  std::optional<Extent> lease(const LeaseRequest& request);
   // Programs repeat their calls. This sets a short lease aside for the next, and claims its cache lines while the
   // present call's flag is on its way, which takes one round trip between cores off that next call.
-  void expect_lease(std::size_t bytes);
+  void expect_lease_like(Extent lease);
   // The lease is reused once all ranks have finished that call.
   void retire(Extent lease, Channel& channel, std::uint64_t sequence);
+  // For a lease that no rank reads any more.
+  void release(Extent lease);
 
   // Prints `message` unless a rank of this node has already reported this shortage.
   void notify_once(Shortage shortage, std::string_view message) const;
@@ -78,16 +90,19 @@ class Node {
     Extent lease;
     Channel* channel;
     std::uint64_t sequence;
+    bool in_order;  // no earlier call was unfinished, which its return would depend on
   };
 
   std::unique_lock<std::mutex> lock();
+  [[nodiscard]] Readers readers_of(Extent lease) const;
+  Arena& arena(Readers readers) { return leases_[static_cast<std::size_t>(readers)]; }
   void reclaim_leases(bool ask_peers);
   void reclaim_blocks();
 
   Setup setup_;
   std::mutex mutex_;
   Arena blocks_;
-  Arena leases_;
+  std::array<Arena, 2> leases_;  // by Readers, so that absent ones cannot hold up calls on other communicators
   std::vector<std::unique_ptr<Channel>> channels_;
   std::optional<Extent> expected_;
   std::vector<Retired> retired_;

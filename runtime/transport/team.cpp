@@ -9,13 +9,8 @@ namespace trimtab {
 
 Team::~Team() {
   if (!signalled_ && attempt_ == 0) slot(rank()).stamp.store(stamp_of(0), std::memory_order_relaxed);
-  retire_lease();
-  channel_.finish(sequence_);
-}
-
-void Team::retire_lease() {
   if (lease_) node_.retire(*lease_, channel_, sequence_);
-  lease_.reset();
+  channel_.finish(sequence_);
 }
 
 void Team::announce(const Intent& intent) {
@@ -44,7 +39,7 @@ void Team::signal(Step step) {
     own.backlog = static_cast<std::uint16_t>(sequence_ - channel_.first_unfinished());
   }
   own.stamp.store(stamp_of(step), std::memory_order_release);
-  if (is_first && lease_) node_.expect_lease(lease_->bytes);
+  if (is_first && lease_) node_.expect_lease_like(*lease_);
 }
 
 bool Team::all_reached(Step step, int& next) {
@@ -80,7 +75,8 @@ Task Team::regroup() {
     co_await Until{[&] { return is_at_least(slot(peer).stamp.load(std::memory_order_acquire), last_step); }};
     throw_if_failed(peer, slot(peer).stamp.load(std::memory_order_relaxed));
   }
-  retire_lease();
+  if (lease_) node_.release(*lease_);
+  lease_.reset();
   signalled_ = false;
   ++attempt_;
 }

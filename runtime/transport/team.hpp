@@ -43,8 +43,12 @@ class Team {
 
   // The buffer is the `inline_bytes` that start in the flag's cache line, unless more are leased before the first
   // signal. A peer's buffer may be read once it has signalled.
-  auto lease(std::size_t bytes) {
-    return Until{[this, bytes] { return (lease_ = node_.lease(bytes, channel_, sequence_)).has_value(); }};
+  auto lease(std::size_t bytes, Readers readers = Readers::present) {
+    const Node::LeaseRequest request{bytes, readers, &channel_, sequence_};
+    return Until{[this, request] {
+      lease_ = node_.lease(request);
+      return lease_.has_value();
+    }};
   }
   [[nodiscard]] std::byte* buffer() const {
     return lease_ ? node_.segment() + lease_->offset : slot(rank()).payload.data();
@@ -114,7 +118,6 @@ class Team {
   bool all_reached(Step step, int& next);
   void throw_if_failed(int peer, std::uint64_t stamp) const;
   [[noreturn]] void throw_for(int peer, std::uint64_t stamp) const;
-  void retire_lease();
 
   Node& node_;
   Channel& channel_;

@@ -129,6 +129,28 @@ TEST_P(EveryMemoryKind, IntercommunicatorsExchangeBetweenTheirGroups) {
   MPI_Comm_free(&half);
 }
 
+TEST_P(EveryMemoryKind, OneDatatypeMaySpanTheHeapTheGpuAndTheStack) {
+  std::vector<char> heap(3, rank_ == 0 ? 'h' : '-');
+  std::array<char, 2> stack{heap[0], heap[0]};
+  const TestBuffer middle{random_bytes(100, rank_), {GetParam()}, test_device()};
+  std::array<MPI_Aint, 3> addresses{};
+  MPI_Get_address(heap.data(), addresses.data());
+  MPI_Get_address(middle.data(), &addresses[1]);
+  MPI_Get_address(stack.data(), &addresses[2]);
+  const std::array lengths{3, 100, 2};
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  MPI_Type_create_hindexed(3, lengths.data(), addresses.data(), MPI_BYTE, &type);
+  MPI_Type_commit(&type);
+  runtime_->run({.op = Operation::bcast,
+                 .receive = MPI_BOTTOM,
+                 .receive_count = 1,
+                 .receive_type = type,
+                 .comm = MPI_COMM_WORLD});
+  EXPECT_TRUE(middle.holds(random_bytes(100, 0)));
+  EXPECT_TRUE(heap.back() == 'h' && stack.back() == 'h');
+  MPI_Type_free(&type);
+}
+
 TEST_F(MpiJob, ABarrierLetsOpenMpiCompleteASynchronousSend) {
   if (ranks_ < 2) GTEST_SKIP() << "skipped: needs two ranks";
   const Bytes sent = random_bytes(mebibyte, 1);

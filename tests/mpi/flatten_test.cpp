@@ -105,7 +105,7 @@ class RandomTypes {
     std::array<int, 2> grid{};
     for (std::size_t d = 0; d < 2; ++d) {
       distributions.at(d) = std::array{MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_NONE}.at(below(3));
-      grid.at(d) = distributions.at(d) == MPI_DISTRIBUTE_NONE ? 1 : 1 + below(3);
+      grid.at(d) = 1 + below(3);
       sizes.at(d) = 5 + below(3);
       blocks.at(d) = distributions.at(d) == MPI_DISTRIBUTE_CYCLIC && below(2) == 0 ? 2 : MPI_DISTRIBUTE_DFLT_DARG;
     }

@@ -111,6 +111,25 @@ void thread_without_context(const Words& /*words*/) {
   REQUIRE(value == size());
 }
 
+void while_capturing_a_graph(const Words& /*words*/) {
+  MPI_Init(nullptr, nullptr);
+  int* const buffer = allocate(2);
+  int value = 1;
+  CUDA(cudaMemcpy(buffer, &value, sizeof value, cudaMemcpyDefault));
+  CUDA(cudaDeviceSynchronize());
+  for (const unsigned flags : {cudaStreamDefault, cudaStreamNonBlocking}) {
+    cudaStream_t stream = nullptr;
+    cudaGraph_t graph = nullptr;
+    CUDA(cudaStreamCreateWithFlags(&stream, flags));
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    CUDA(cudaMemsetAsync(buffer + 1, 0, sizeof(int), stream));
+    MPI_Allreduce(MPI_IN_PLACE, buffer, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    CUDA(cudaStreamEndCapture(stream, &graph));
+  }
+  CUDA(cudaMemcpy(&value, buffer, sizeof value, cudaMemcpyDefault));
+  REQUIRE(value == size() * size());
+}
+
 void most_of_the_gpu_twice(const Words& /*words*/) {
   MPI_Init(nullptr, nullptr);
   std::size_t free_bytes = 0;
@@ -133,6 +152,7 @@ int main(int argc, char** argv) {
               {"one_rank_never_starts_cuda", one_rank_never_starts_cuda},
               {"every_allocator", every_allocator},
               {"reset_device", reset_device},
+              {"while_capturing_a_graph", while_capturing_a_graph},
               {"thread_without_context", thread_without_context},
               {"most_of_the_gpu_twice", most_of_the_gpu_twice}},
              argc, argv);

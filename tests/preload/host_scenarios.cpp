@@ -3,6 +3,8 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -119,6 +121,62 @@ void callbacks(const Words& /*words*/) {
   MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
 }
 
+// The rank that must answer the send is always the last to reach the allreduce, so it never waits there.
+void termination_loop(const Words& /*words*/) {
+  MPI_Init(nullptr, nullptr);
+  int message = 0;
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank() == 1) MPI_Irecv(&message, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank() == 0) MPI_Issend(&message, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+  for (int round = 0, done = 0; done == 0; ++round) {
+    REQUIRE(round < 20);
+    done = 1;
+    if (rank() == 0) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    if (rank() == 1) ::usleep(50'000);
+    MPI_Allreduce(MPI_IN_PLACE, &done, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+void collectives_while_copying(const Words& /*words*/) {
+  MPI_Init(nullptr, nullptr);
+  const auto on_copy = [](MPI_Comm comm, int, void*, void*, void*, int* keep) {
+    sum_ones(1, comm);
+    ++callbacks_run;
+    *keep = 0;
+    return MPI_SUCCESS;
+  };
+  for (int attributes = 1; attributes <= 40; ++attributes) {
+    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Comm copy = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, 0, 0, &comm);
+    for (int index = 0, key = 0; index < attributes; ++index) {
+      MPI_Comm_create_keyval(on_copy, MPI_COMM_NULL_DELETE_FN, &key, nullptr);
+      MPI_Comm_set_attr(comm, key, nullptr);
+    }
+    MPI_Comm_dup(comm, &copy);
+    REQUIRE(std::exchange(callbacks_run, 0) == attributes);
+    MPI_Comm_free(&copy);
+    MPI_Comm_free(&comm);
+  }
+}
+
+// MPI-IO calls collectives of its own, and a forked child exits without disturbing the job.
+void files_and_forks(const Words& words) {
+  MPI_Init(nullptr, nullptr);
+  const pid_t child = ::fork();
+  if (child == 0) std::exit(0);
+  int status = -1;
+  REQUIRE(::waitpid(child, &status, 0) == child && status == 0);
+  MPI_File file = MPI_FILE_NULL;
+  MPI_File_open(MPI_COMM_WORLD, words[2].c_str(), MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+  const char own = static_cast<char>('a' + rank());
+  MPI_File_write_at_all(file, rank(), &own, 1, MPI_CHAR, MPI_STATUS_IGNORE);
+  MPI_File_close(&file);
+  call_each_once(1000);
+}
+
 MPI_Op doomed_op = MPI_OP_NULL;
 MPI_Datatype doomed_type = MPI_DATATYPE_NULL;
 
@@ -204,6 +262,9 @@ int main(int argc, char** argv) {
               {"broadcasts", broadcasts},
               {"bad_arguments", bad_arguments},
               {"callbacks", callbacks},
+              {"termination_loop", termination_loop},
+              {"collectives_while_copying", collectives_while_copying},
+              {"files_and_forks", files_and_forks},
               {"freed_during_call", freed_during_call},
               {"without_cross_memory", without_cross_memory},
               {"with_small_files", with_small_files},

@@ -150,6 +150,19 @@ TEST_F(Preloaded, BadArgumentsReachTheErrorHandlerOnce) { succeeds(host("bad_arg
 
 TEST_F(Preloaded, AttributeCallbacksMayCallCollectives) {
   EXPECT_EQ(succeeds(host("callbacks")).output, "11 callbacks\n");
+  succeeds(host("collectives_while_copying"));
+}
+
+TEST_F(Preloaded, ARankThatNeverWaitsStillMovesItsOtherMessages) { succeeds(host("termination_loop"), {}, 2); }
+
+TEST_F(Preloaded, MpiIoAndForkWork) {
+  succeeds({programs + "host_scenarios", "files_and_forks", scratch_ / "data"});
+  EXPECT_EQ(scratch_.read("data"), "abc");
+}
+
+TEST_F(Preloaded, RanksThatWaitForOneWithoutTheLibrarySaySo) {
+  Job job{on_last_rank("LD_PRELOAD="), 3, 0, {{"LD_PRELOAD", library}}, std::chrono::seconds{12}, true};
+  EXPECT_THAT(Launcher{}.run(job).errors, HasSubstr("every rank of a job must load libtrimtab.so"));
 }
 
 TEST_F(Preloaded, ATypeAndAnOperationMayBeFreedDuringTheirCall) {
@@ -218,8 +231,8 @@ TEST_P(CudaProgram, IsRightByIpcAndByStaging) {
 
 INSTANTIATE_TEST_SUITE_P(, CudaProgram,
                          testing::Values("unawaited_writes", "started_before_mpi", "one_rank_never_starts_cuda",
-                                         "every_allocator", "reset_device", "thread_without_context",
-                                         "most_of_the_gpu_twice"),
+                                         "every_allocator", "reset_device", "while_capturing_a_graph",
+                                         "thread_without_context", "most_of_the_gpu_twice"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

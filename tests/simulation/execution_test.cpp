@@ -16,6 +16,8 @@ Task one_after_another(std::deque<SimulatedCall>& calls, int rank) {
   for (SimulatedCall& call : calls) co_await call.start(rank);
 }
 
+Task lease_in(Team& team, std::size_t bytes) { co_await team.lease(bytes); }
+
 testing::AssertionResult run_in_order(Cluster& cluster, std::deque<SimulatedCall>& calls) {
   std::vector<Task> tasks;
   tasks.reserve(cluster.world().size());
@@ -25,32 +27,65 @@ testing::AssertionResult run_in_order(Cluster& cluster, std::deque<SimulatedCall
   return result;
 }
 
-TEST(Execution, RandomBlockingProgramsUnderRandomTablesAreRight) {
-  const std::vector<Choice> choices = choices_to_test();
-  for (unsigned seed = 1; seed <= 40; ++seed) {
-    std::mt19937 random{seed};
+// Random calls under a random table, on two communicators of the same ranks and with little shared memory.
+class RandomProgram {
+ public:
+  explicit RandomProgram(unsigned seed)
+      : cluster{{.ranks = 2 + static_cast<int>(seed % 5),
+                 .nodes = seed % 8 == 0 ? 2 : 1,
+                 .gpus = 2,
+                 .region_bytes = 64 * kibibyte,
+                 .seed = seed}},
+        random_{seed} {
+    const Policy policy{random_rules()};
+    const int ranks = cluster.world().size();
+    const std::array comms{&cluster.world(), &cluster.make_communicator(cluster.world().members)};
+    for (unsigned index = 0; index < 5 * channel_depth; ++index) {
+      const Operation op = all_operations[below(all_operations.size())];
+      const std::size_t bytes = op == Operation::barrier ? 0 : 8 + below(1U << below(13)) * 8;
+      const Case call{op, bytes, static_cast<int>(below(ranks)), below(2) == 0, word_bytes << below(2), index};
+      const bool mostly_device = below(3) == 0;
+      const auto place = [&] {
+        return Placement{mostly_device && below(12) != 0 ? MemoryKind::device : MemoryKind::host};
+      };
+      calls.emplace_back(cluster, *comms.at(below(2)), call, policy, [&](int) { return Placements{place(), place()}; });
+    }
+  }
+
+  Cluster cluster;
+  std::deque<SimulatedCall> calls;
+
+ private:
+  std::size_t below(std::size_t bound) { return random_() % bound; }
+
+  std::vector<Rule> random_rules() {
+    const std::vector<Choice> choices = choices_to_test();
     std::vector<Rule> rules(60);
     for (Rule& rule : rules) {
-      const Choice& choice = choices[random() % choices.size()];
-      rule = {.op = catalogue()[choice.algorithm].op, .bytes = {0, 1UL << random() % 18}, .choice = choice};
-      if (random() % 2 == 0) rule.memory = {all_memory_kinds[random() % all_memory_kinds.size()]};
+      const Choice& choice = choices[below(choices.size())];
+      rule = {.op = catalogue()[choice.algorithm].op, .bytes = {0, 1UL << below(18)}, .choice = choice};
+      if (below(2) == 0) rule.memory = {all_memory_kinds[below(all_memory_kinds.size())]};
     }
-    const Policy policy{rules};
-    const int ranks = 2 + static_cast<int>(seed % 5);
-    Cluster cluster{{.ranks = ranks, .nodes = seed % 8 == 0 ? 2 : 1, .gpus = 2, .seed = seed}};
-    std::deque<SimulatedCall> calls;
-    for (unsigned index = 0; index < 4 * channel_depth; ++index) {
-      const Operation op = all_operations[random() % all_operations.size()];
-      const std::size_t bytes = op == Operation::barrier ? 0 : 8 + random() % (1U << random() % 13) * 8;
-      const Case call{op,   bytes, static_cast<int>(random() % ranks), random() % 2 == 0, word_bytes << random() % 2,
-                      index};
-      const bool mostly_device = random() % 3 == 0;
-      const auto place = [&] {
-        return Placement{mostly_device && random() % 12 != 0 ? MemoryKind::device : MemoryKind::host};
-      };
-      calls.emplace_back(cluster, cluster.world(), call, policy, [&](int) { return Placements{place(), place()}; });
-    }
-    ASSERT_TRUE(run_in_order(cluster, calls)) << "seed " << seed;
+    return rules;
+  }
+
+  std::mt19937 random_;
+};
+
+TEST(Execution, RandomBlockingProgramsAreRight) {
+  for (unsigned seed = 1; seed <= 40; ++seed) {
+    RandomProgram program{seed};
+    ASSERT_TRUE(run_in_order(program.cluster, program.calls)) << "seed " << seed;
+  }
+}
+
+TEST(Execution, RandomProgramsWithAllCallsInFlightAreRight) {
+  for (unsigned seed = 1; seed <= 40; ++seed) {
+    RandomProgram program{seed};
+    std::vector<Task> tasks;
+    for (SimulatedCall& call : program.calls) std::ranges::move(call.start_all(), std::back_inserter(tasks));
+    ASSERT_TRUE(program.cluster.run(std::move(tasks)));
+    for (const SimulatedCall& call : program.calls) ASSERT_TRUE(call.verify()) << "seed " << seed;
   }
 }
 
@@ -136,6 +171,55 @@ TEST(Execution, CallsInFlightThatFindNoRoomFallBackTogether) {
     for (const SimulatedCall& call : calls) ASSERT_TRUE(call.verify());
     EXPECT_TRUE(std::ranges::any_of(calls, [](const SimulatedCall& call) { return call.algorithm() == "native"; }));
   }
+}
+
+TEST(Execution, AReductionWhoseOrderMattersKeepsItWhenThereIsNoRoom) {
+  for (const auto& [algorithm, same_order] : {std::pair{"slices", "flat"}, {"tree", "tree"}}) {
+    Cluster cluster{{.ranks = 5}};
+    Team hog{*cluster.process(3).node, *cluster.make_communicator({3}).groups[0].channel, 0};
+    std::vector<Task> hogging;
+    hogging.push_back(lease_in(hog, 120 * kibibyte));
+    ASSERT_TRUE(cluster.run(std::move(hogging)));
+    SimulatedCall call{cluster,
+                       cluster.world(),
+                       {Operation::allreduce, 24'000, 0, true, 24},
+                       with_rules(fmt::format(R"({{"op": "allreduce", "algorithm": "{}"}})", algorithm))};
+    ASSERT_TRUE(call.run_and_verify());
+    EXPECT_EQ(call.algorithm(), same_order);
+    EXPECT_EQ(call.outcome().choice->parameters.chunk_bytes, inline_bytes);
+  }
+}
+
+TEST(Execution, BroadcastsThatALateRankHasNotReadLeaveRoomForOtherCommunicators) {
+  Cluster cluster{{.ranks = 3}};
+  std::deque<SimulatedCall> unread;
+  std::vector<Task> roots;
+  for (int index = 0; index < 4; ++index) {
+    roots.push_back(
+        unread.emplace_back(cluster, cluster.world(), Case{Operation::bcast, 16 * kibibyte}, Policy{}).start(0));
+  }
+  ASSERT_TRUE(cluster.run(std::move(roots)));
+  const Policy slices = forcing(parse_choice(catalogue(), Operation::allreduce, "slices"));
+  std::deque<SimulatedCall> calls;
+  for (int index = 0; index < 6; ++index) {
+    calls.emplace_back(cluster, cluster.make_communicator({0, 1}), Case{Operation::allreduce, 200'000}, slices);
+  }
+  std::vector<Task> tasks;
+  tasks.push_back(one_after_another(calls, 0));
+  tasks.push_back(one_after_another(calls, 1));
+  ASSERT_TRUE(cluster.run(std::move(tasks)));
+  for (const SimulatedCall& call : calls) EXPECT_TRUE(call.verify());
+}
+
+TEST(Execution, ARankThatFailsBeforeItStartsFailsItsPeersAndKeepsTheOrder) {
+  Cluster cluster{{.ranks = 2, .gpus = 1}};
+  SimulatedCall call{cluster, cluster.world(), large_allreduce, Policy{}, everywhere({MemoryKind::device})};
+  std::vector<Task> tasks;
+  tasks.push_back(call.start(0));
+  tasks.push_back(abandon_call(*cluster.process(1).node, *cluster.world().groups[1].channel));
+  ASSERT_TRUE(cluster.run(std::move(tasks)));
+  EXPECT_EQ(call.fault(0), Fault::environment);
+  EXPECT_TRUE(SimulatedCall(cluster, cluster.world(), large_allreduce, Policy{}).run_and_verify());
 }
 
 TEST(Execution, CrossMemoryAttachRefusedMidwayOnOneRankLosesNothingAndIsToldOnce) {

@@ -81,20 +81,21 @@ void CudaDevice::release(MemoryKind kind, std::byte* memory) noexcept {
 bool CudaDevice::adopt(const Allocation& allocation) {
   const std::scoped_lock lock{mutex_};
   std::uint64_t& known = adopted_[allocation.id % adopted_.size()];
-  if (known == allocation.id) return false;
-  const ContextScope scope = enter();
-  const unsigned enable = 1;
-  const bool synchronous = cuda_.cuPointerSetAttribute(&enable, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
-                                                       device_address(allocation.base)) == CUDA_SUCCESS;
-  if (cuda_.cuStreamQuery(CU_STREAM_LEGACY) == CUDA_SUCCESS) {
-    if (synchronous) known = allocation.id;
-    return false;
+  if (known != allocation.id) {
+    const ContextScope scope = enter();
+    const unsigned enable = 1;
+    const CUresult synchronous =
+        cuda_.cuPointerSetAttribute(&enable, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, device_address(allocation.base));
+    // This fails while a blocking stream is being captured, and then the legacy stream must be left alone.
+    if (CUstreamCaptureStatus capture{}; cuda_.cuStreamIsCapturing(CU_STREAM_LEGACY, &capture) == CUDA_SUCCESS) {
+      CUevent event = spare_events_.emplace_back(spare_event());
+      cuda_.check(cuda_.cuEventRecord(event, CU_STREAM_LEGACY), "order after the default stream");
+      cuda_.check(cuda_.cuStreamWaitEvent(stream_, event, 0), "order after the default stream");
+      adoptions_done_ = last_reached_ + pending_events_.size() + 1;
+      if (synchronous == CUDA_SUCCESS) known = allocation.id;
+    }
   }
-  // It stays unknown: another thread's call on it must see that there is something to wait for.
-  CUevent event = spare_events_.emplace_back(spare_event());
-  cuda_.check(cuda_.cuEventRecord(event, CU_STREAM_LEGACY), "order after the default stream");
-  cuda_.check(cuda_.cuStreamWaitEvent(stream_, event, 0), "order after the default stream");
-  return true;
+  return last_reached_ < adoptions_done_;
 }
 
 void CudaDevice::copy(const StridedCopy& copy) {

@@ -52,6 +52,7 @@ class CudaDevice final : public Device {
   std::mutex mutex_;
   std::array<std::uint64_t, 1024> adopted_{};  // ids, direct-mapped: forgetting one only repeats the work
   Fence last_reached_ = 0;
+  Fence adoptions_done_ = 0;             // the first fence after the last wait for the legacy stream
   std::vector<CUevent> pending_events_;  // for the fences after last_reached_
   std::vector<CUevent> spare_events_;
 };

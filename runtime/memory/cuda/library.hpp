@@ -44,8 +44,9 @@
   X(cuPointerSetAttribute)        \
   X(cuStreamCreate)               \
   X(cuStreamDestroy)              \
-  X(cuStreamQuery)                \
-  X(cuStreamWaitEvent)
+  X(cuStreamIsCapturing)          \
+  X(cuStreamWaitEvent)            \
+  X(cuThreadExchangeStreamCaptureMode)
 
 namespace trimtab {
 
@@ -75,17 +76,20 @@ struct CudaLibrary {
 
 inline CUdeviceptr device_address(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
 
-// Makes a context current, and leaves the thread as it was.
+// Makes a context current, and leaves the thread as it was. It also relaxes the capture mode, or allocating or
+// querying an event would spoil a graph that another thread is capturing.
 class ContextScope {
  public:
   ContextScope(const CudaLibrary& cuda, CUcontext context) : cuda_{cuda} {
     CUcontext current = nullptr;
     cuda.cuCtxGetCurrent(&current);
     pushed_ = current != context && cuda.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+    cuda.cuThreadExchangeStreamCaptureMode(&capture_mode_);
   }
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
   ~ContextScope() {
+    cuda_.cuThreadExchangeStreamCaptureMode(&capture_mode_);
     CUcontext popped = nullptr;
     if (pushed_) cuda_.cuCtxPopCurrent(&popped);
   }
@@ -93,6 +97,7 @@ class ContextScope {
  private:
   const CudaLibrary& cuda_;
   bool pushed_;
+  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 }  // namespace trimtab

@@ -29,7 +29,7 @@ parse_arguments() {
 }
 
 all_files() {
-  find . \( -path './build*' -o -name .git -o -name .cache \) -prune -o -type f -printf '%P\n' | sort
+  find . -type d \( -path './build*' -o -name '.?*' ! -name .ci \) -prune -o -type f -printf '%P\n' | sort
 }
 
 classify_files() {
@@ -122,7 +122,7 @@ run_clang_tidy() {
   else
     units=$(single_units "${sources[@]}" "${headers[@]}")
   fi
-  mpi_include_path=$(sed -n 's/^MPI_CXX_COMPILER_INCLUDE_DIRS:STRING=//p' "$work/files/CMakeCache.txt" | tr ';' :)
+  mpi_include_path=$(sed -n 's/^MPI_C_COMPILER_INCLUDE_DIRS:STRING=//p' "$work/files/CMakeCache.txt" | tr ';' :)
   export root work clang_tidy mpi_include_path
   export -f tidy_unit unity_members
   printf '%s' "$units" | xargs -r -d '\n' -n 2 -P "$jobs" bash -c 'tidy_unit "$@"' tidy_unit

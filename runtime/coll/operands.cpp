@@ -71,11 +71,11 @@ Task Operands::prepare() {
   if (queued_) co_await finished(*call_.device);
 }
 
-Task Operands::deliver() {
+Task Operands::deliver() const {
   if (output_.staged) co_await output_.staged->store();
 }
 
-Task Operands::restore() {
+Task Operands::restore() const {
   if (request_.in_place && loaded_ && input_.staged) co_await input_.staged->store();
 }
 

@@ -36,9 +36,9 @@ class Operands {
   [[nodiscard]] bool ready() const { return ready_; }
   Task prepare();
   [[nodiscard]] const Call& call() const { return call_; }
-  Task deliver();
+  Task deliver() const;
   // After a withdrawal: puts back an in-place input that the algorithm may have overwritten.
-  Task restore();
+  Task restore() const;
 
  private:
   struct Side {

@@ -28,7 +28,7 @@ void Policy::force(std::string_view list) {
     for (const std::string_view item : split(list, ',')) {
       const std::size_t equals = item.find('=');
       if (equals == std::string_view::npos) {
-        throw Error{Fault::bad_input, "\"{}\" has no \"=\"; write OPERATION=ALGORITHM, as in allreduce=slices", item};
+        throw Error{Fault::bad_input, R"("{}" has no "="; write OPERATION=ALGORITHM, as in allreduce=slices)", item};
       }
       force(parse_choice(catalogue(), parse_operation(item.substr(0, equals)), item.substr(equals + 1)));
     }

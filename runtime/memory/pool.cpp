@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdlib>
 #include <new>
+#include <ranges>
 
 #include "core/text.hpp"
 #include "memory/host_copy.hpp"
@@ -33,7 +34,7 @@ Scratch Pool::on_device(std::size_t bytes, Device& device) {
 
 Scratch Pool::take(Block wanted) {
   const std::scoped_lock lock{mutex_};
-  const auto found = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& block) {
+  const auto found = std::ranges::find_if(std::views::reverse(idle_), [&](const Block& block) {
     return block.kind == wanted.kind && block.device == wanted.device && block.bytes == wanted.bytes;
   });
   if (found != idle_.rend()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 namespace trimtab {
 namespace {
@@ -87,7 +88,7 @@ void Ipc::close_unwanted() {
 
 Ipc::Mapping* Ipc::acquire(Device& device, int exporter, const IpcBuffer& buffer) {
   const std::scoped_lock lock{mutex_};
-  const auto found = std::find_if(mappings_.rbegin(), mappings_.rend(), [&](const Mapping& mapping) {
+  const auto found = std::ranges::find_if(std::views::reverse(mappings_), [&](const Mapping& mapping) {
     return mapping.buffer.allocation.id == buffer.allocation.id && mapping.exporter == exporter &&
            mapping.device == &device;
   });

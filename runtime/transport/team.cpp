@@ -56,7 +56,7 @@ bool Team::all_reached(Step step, int& next) {
   return true;
 }
 
-void Team::throw_if_failed(int peer, std::uint64_t stamp) const {
+void Team::throw_if_failed(int peer, std::uint64_t stamp) {
   if ((stamp >> step_bits & last_attempt) == last_attempt) {
     throw Error{Fault::environment, "rank {} failed in this call", peer};
   }

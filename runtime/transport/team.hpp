@@ -116,7 +116,7 @@ class Team {
     return stamp >> progress_bits == stamp_of(step) >> progress_bits && stamp >= stamp_of(step);
   }
   bool all_reached(Step step, int& next);
-  void throw_if_failed(int peer, std::uint64_t stamp) const;
+  static void throw_if_failed(int peer, std::uint64_t stamp);
   [[noreturn]] void throw_for(int peer, std::uint64_t stamp) const;
 
   Node& node_;

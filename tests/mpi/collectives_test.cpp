@@ -87,6 +87,7 @@ TEST_P(EveryMemoryKind, ThreadsUseTheirOwnCommunicatorsAtOnce) {
   std::array<MPI_Comm, 4> comms{};
   for (MPI_Comm& comm : comms) MPI_Comm_dup(MPI_COMM_WORLD, &comm);
   std::vector<std::jthread> threads;
+  threads.reserve(comms.size());
   for (unsigned thread = 0; thread < comms.size(); ++thread) {
     threads.emplace_back([&, thread] {
       for (unsigned seed = thread; seed < 40; ++seed) {

@@ -75,9 +75,9 @@ TEST_F(DeviceContract, ReducesEveryTypeByEveryOperatorAlsoInPlace) {
     for (const std::size_t offset : {0, 8}) {
       buffers_.clear();
       std::vector<Bytes> values;
-      std::vector<const std::byte*> sources;
+      std::vector<const std::byte*> sources(3);
       for (unsigned source = 0; source < 3; ++source) {
-        sources.push_back(on_device(values.emplace_back(sample_values(arithmetic.scalar, 1003, source)), offset));
+        sources[source] = on_device(values.emplace_back(sample_values(arithmetic.scalar, 1003, source)), offset);
       }
       const Bytes expected = expected_fold(arithmetic, values);
       const std::array destinations{buffers_[1].data(), on_device(Bytes(expected.size()))};

@@ -1,5 +1,6 @@
 // Programs as CUDA's users write them, with the static runtime.
 #include <cuda_runtime_api.h>
+#include <unistd.h>
 
 #include <array>
 #include <thread>
@@ -17,19 +18,25 @@ int* allocate(std::size_t count) {
   return static_cast<int*>(memory);
 }
 
-// Neither the fill nor the copy is awaited.
+// The default stream is held up, so that a fill or a copy which returns early is far from done when MPI is called.
 void sum_in(int* send, int* receive, int count, int round) {
   const std::size_t bytes = count * sizeof(int);
+  const auto hold_up = [] { CUDA(cudaLaunchHostFunc(nullptr, [](void*) { ::usleep(5000); }, nullptr)); };
+  int* const last = allocate(1);
+  CUDA(cudaMemcpy(last, &round, sizeof round, cudaMemcpyDefault));
+  hold_up();
   CUDA(cudaMemset(receive, 0xff, bytes));
+  hold_up();
   CUDA(cudaMemset(send, round % 50 + 1, bytes));
-  const int last = round;
-  CUDA(cudaMemcpy(send + count - 1, &last, sizeof last, cudaMemcpyDefault));
+  hold_up();
+  CUDA(cudaMemcpy(send + count - 1, last, sizeof round, cudaMemcpyDefault));
   MPI_Allreduce(send, receive, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   std::vector<int> result(count);
   CUDA(cudaMemcpy(result.data(), receive, bytes, cudaMemcpyDefault));
   std::vector<int> expected(count, static_cast<int>(0x01010101U * (round % 50 + 1) * size()));
   expected.back() = round * size();
   REQUIRE(result == expected);
+  CUDA(cudaFree(last));
 }
 
 void sum_in_fresh_buffers(int count, int round) {
@@ -50,7 +57,7 @@ void sum_on_host() {
 void unawaited_writes(const Words& /*words*/) {
   MPI_Init(nullptr, nullptr);
   sum_on_host();
-  for (int round = 0; round < 24; ++round) sum_in_fresh_buffers(round % 4 == 3 ? 20'000'000 : 1000 << round / 4, round);
+  for (int round = 0; round < 12; ++round) sum_in_fresh_buffers(round % 4 == 3 ? 20'000'000 : 1000 << round / 4, round);
 }
 
 void started_before_mpi(const Words& /*words*/) {

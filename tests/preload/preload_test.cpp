@@ -190,7 +190,9 @@ TEST_F(Preloaded, AKilledRankEndsTheJobAndLeavesNoNamedMemory) {
 }
 
 TEST_F(Preloaded, ProcessesOfAJobWithoutTrimtabMeetOpenMpisCollectives) {
-  EXPECT_THAT(succeeds(host("spawns"), {}, 2).calls,
+  // Open MPI joins separate jobs by TCP only.
+  const Environment loopback{{"OMPI_MCA_btl", "self,vader,tcp"}, {"OMPI_MCA_btl_tcp_if_include", "lo"}};
+  EXPECT_THAT(succeeds(host("spawns"), loopback, 2).calls,
               ElementsAre(Pair("allreduce native host", 1), Pair("barrier native host", 1)));
 }
 

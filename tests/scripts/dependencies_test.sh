@@ -19,7 +19,7 @@ mock apt-get 'echo "apt-get $*"' 'package=${*: -1}' '[[ -e unavailable/$package 
 
 provide_with_mocks() {
   # shellcheck disable=SC2016 # expanded by the inner shell
-  env -u FC PATH="$scratch/bin" bash -euc 'source "$1/scripts/dependencies.sh"; provide "${@:2}"' test "$root" "$@"
+  env -u FC -u CXX PATH="$scratch/bin" bash -euc 'source "$1/scripts/dependencies.sh"; provide "${@:2}"' test "$root" "$@"
 }
 
 test_StaysOfflineWhenNothingRequiredIsMissing() {

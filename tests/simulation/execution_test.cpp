@@ -194,6 +194,7 @@ TEST(Execution, BroadcastsThatALateRankHasNotReadLeaveRoomForOtherCommunicators)
   Cluster cluster{{.ranks = 3}};
   std::deque<SimulatedCall> unread;
   std::vector<Task> roots;
+  roots.reserve(4);
   for (int index = 0; index < 4; ++index) {
     roots.push_back(
         unread.emplace_back(cluster, cluster.world(), Case{Operation::bcast, 16 * kibibyte}, Policy{}).start(0));

@@ -23,9 +23,9 @@ TEST_P(HostFolds, MatchTheModelAtEveryLengthAndInPlace) {
   for (const Arithmetic arithmetic : defined_arithmetic()) {
     for (const std::size_t count : {1, 7, 64, 333}) {
       std::vector<Bytes> values;
-      std::vector<const std::byte*> sources;
-      for (std::size_t source = 0; source < 2 + count % 4; ++source) {
-        sources.push_back(values.emplace_back(sample_values(arithmetic.scalar, count, source)).data());
+      std::vector<const std::byte*> sources(2 + count % 4);
+      for (std::size_t source = 0; source < sources.size(); ++source) {
+        sources[source] = values.emplace_back(sample_values(arithmetic.scalar, count, source)).data();
       }
       const Bytes expected = expected_fold(arithmetic, values);
       host_fold(arithmetic, GetParam())(sources, values[1].data(), expected.size());

@@ -76,23 +76,25 @@ void CudaDevice::release(MemoryKind kind, std::byte* memory) noexcept {
   }
 }
 
-// SYNC_MEMOPS makes the application's later cudaMemcpy and cudaMemset calls finish before they return. Those already
-// made are awaited on the legacy stream, as they are at every use of memory that refuses the attribute.
+// SYNC_MEMOPS makes the application's later cudaMemcpy and cudaMemset calls finish before they return, so only those
+// already made need awaiting, on the legacy stream. Memory of no context is awaited at every use: the virtual-memory
+// API's refuses the attribute, and cudaMallocAsync's accepts it but lets copies return early all the same.
 bool CudaDevice::adopt(const Allocation& allocation) {
   const std::scoped_lock lock{mutex_};
   std::uint64_t& known = adopted_[allocation.id % adopted_.size()];
   if (known != allocation.id) {
     const ContextScope scope = enter();
     const unsigned enable = 1;
-    const CUresult synchronous =
-        cuda_.cuPointerSetAttribute(&enable, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, device_address(allocation.base));
+    const bool synchronous = cuda_.inspect(allocation.base).context != nullptr &&
+                             cuda_.cuPointerSetAttribute(&enable, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+                                                         device_address(allocation.base)) == CUDA_SUCCESS;
     // This fails while a blocking stream is being captured, and then the legacy stream must be left alone.
     if (CUstreamCaptureStatus capture{}; cuda_.cuStreamIsCapturing(CU_STREAM_LEGACY, &capture) == CUDA_SUCCESS) {
       CUevent event = spare_events_.emplace_back(spare_event());
       cuda_.check(cuda_.cuEventRecord(event, CU_STREAM_LEGACY), "order after the default stream");
       cuda_.check(cuda_.cuStreamWaitEvent(stream_, event, 0), "order after the default stream");
       adoptions_done_ = last_reached_ + pending_events_.size() + 1;
-      if (synchronous == CUDA_SUCCESS) known = allocation.id;
+      if (synchronous) known = allocation.id;
     }
   }
   return last_reached_ < adoptions_done_;

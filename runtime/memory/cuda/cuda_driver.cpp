@@ -1,6 +1,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <ranges>
 #include <vector>
 
 #include "core/error.hpp"
@@ -54,8 +55,8 @@ class CudaDriver final : public Driver {
   }
 
   CudaDevice& device_in(CUcontext context) {
-    for (auto device = devices_.rbegin(); device != devices_.rend(); ++device) {
-      if ((*device)->serves(context)) return **device;
+    for (const auto& device : std::views::reverse(devices_)) {
+      if (device->serves(context)) return *device;
     }
     return *devices_.emplace_back(std::make_unique<CudaDevice>(cuda_, context));
   }

@@ -71,6 +71,15 @@ bool has_challengers(std::span<const Series> all_series) {
                              [](const Series& series) { return std::ranges::any_of(series.stretches, may_still_win); });
 }
 
+bool has_duels(std::span<const Series> all_series) {
+  for (const Series& series : all_series) {
+    for (const Stretch& stretch : series.stretches) {
+      if (std::ranges::any_of(stretch.duels, [](const auto& at_size) { return !at_size.second.empty(); })) return true;
+    }
+  }
+  return false;
+}
+
 std::size_t hold_duels(const Stint& stint, std::span<Series> all_series, std::size_t launch) {
   std::vector<Probe> probes;
   for (Series& series : all_series) {

@@ -14,6 +14,9 @@ namespace trimtab {
 // Whether any stretch has a candidate other than the default that has not lost yet.
 bool has_challengers(std::span<const Series> all_series);
 
+// Whether any candidate has met the default in a fresh launch.
+bool has_duels(std::span<const Series> all_series);
+
 // Adds a duel at each size of those stretches. `launch` counts from 0. Returns how many did not fit in the stint.
 std::size_t hold_duels(const Stint& stint, std::span<Series> all_series, std::size_t launch);
 

@@ -63,6 +63,10 @@ class Tuner {
     if (std::ranges::none_of(work_, &Work::is_swept)) {
       throw Error{Fault::environment, "the budget ran out before anything was measured; give a larger --budget"};
     }
+    if (std::ranges::none_of(work_, &Work::has_verdict)) {
+      throw Error{Fault::environment,
+                  "the budget ran out before any winner could be confirmed; give a larger --budget"};
+    }
     for (const std::string& what : schedule.left_out()) note_left_out(1, what);
     tuning_.table.rules = rules();
     return std::move(tuning_);
@@ -76,6 +80,9 @@ class Tuner {
     [[nodiscard]] bool is_swept() const {
       return std::ranges::any_of(series, [](const Series& each) { return !each.swept.empty(); });
     }
+
+    // Without one, having no rules does not mean that the default is best.
+    [[nodiscard]] bool has_verdict() const { return is_swept() && (!has_challengers(series) || has_duels(series)); }
   };
 
   void add_group(int ranks, bool gpu) {

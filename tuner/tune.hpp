@@ -39,7 +39,7 @@ struct Tuning {
   std::vector<std::string> notes;  // what was left out, and why
 };
 
-// Throws Error if a job fails, a result is wrong, or nothing at all could be measured.
+// Throws Error if a job fails, a result is wrong, or the budget runs out before anything is confirmed.
 Tuning tune(const Scope& scope, const Rig& rig);
 
 // The number of cores and its quarters down to 2, ascending: 4 and 16 for 16 cores.

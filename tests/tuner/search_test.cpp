@@ -224,6 +224,21 @@ TEST(TunerBudget, DropsRankCountsWhenLaunchesProveSlow) {
   for (const Rule& rule : tuning.table.rules) EXPECT_FALSE(rule.ranks_per_node.contains(8));
 }
 
+std::string failure_of(SyntheticMachine& machine, const Scope& scope) {
+  try {
+    machine.tune(scope);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "";
+}
+
+TEST(TunerBudget, YieldsNoTableIfNothingCouldBeConfirmed) {
+  SyntheticMachine machine;
+  machine.host_launch_seconds = 12;
+  EXPECT_TRUE(mentions(failure_of(machine, one_series), "before any winner could be confirmed"));
+}
+
 TEST(TunerBudget, IsRefusedBeforeAnyLaunchIfTooShort) {
   SyntheticMachine machine;
   EXPECT_TRUE(mentions(refusal([&] { machine.tune(whole_node({4}, {MemoryKind::device}, 5)); }), "at least 12s"));
@@ -246,12 +261,7 @@ TEST(Tuner, GoesOnWithoutAGpuOnlyIfNoneWasAskedFor) {
 TEST(Tuner, StopsAtAWrongResult) {
   SyntheticMachine machine;
   machine.wrong_candidate = "cma";
-  try {
-    machine.tune(one_series);
-    ADD_FAILURE() << "the tuner went on";
-  } catch (const Error& error) {
-    EXPECT_TRUE(mentions(error.what(), "wrong result from allreduce cma"));
-  }
+  EXPECT_TRUE(mentions(failure_of(machine, one_series), "wrong result from allreduce cma"));
 }
 
 }  // namespace

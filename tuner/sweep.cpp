@@ -62,9 +62,21 @@ std::vector<std::string> choose_entrants(const Probe& probe, double seconds) {
   return entrants;
 }
 
+// The time of a large cell is predicted from the sizes below it. Where the series has none that show the cost of a
+// byte, this times one.
+void scout(const Stint& stint, Series& series) {
+  constexpr std::size_t telling_bytes = mebibyte;
+  const auto next = std::ranges::lower_bound(series.sizes, telling_bytes / 4);
+  if (next == series.sizes.end() || *next <= 4 * telling_bytes || stint.now() >= stint.deadline) return;
+  std::vector<std::string> everyone = series.candidates;
+  everyone.emplace_back(open_mpi_candidate);
+  stint.measure(series, {series.cell(telling_bytes), everyone, Reuse::rewritten, {.min_samples = 1}});
+}
+
 }  // namespace
 
 std::size_t sweep(const Stint& stint, std::span<Series> all_series) {
+  for (Series& series : all_series) scout(stint, series);
   std::vector<Probe> probes;
   for (Series& series : all_series) std::ranges::copy(probes_at(series, series.sizes), std::back_inserter(probes));
   return share_time(stint, probes, [&](const Probe& probe, double seconds) {

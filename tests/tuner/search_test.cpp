@@ -239,6 +239,20 @@ TEST(TunerBudget, YieldsNoTableIfNothingCouldBeConfirmed) {
   EXPECT_TRUE(mentions(failure_of(machine, one_series), "before any winner could be confirmed"));
 }
 
+TEST(TunerBudget, HoldsWhenTheSizesJumpToAHugeOne) {
+  Scope scope = one_series;
+  scope.budget_seconds = 5;
+  scope.sizes = {gibibyte};
+  SyntheticMachine huge_alone;
+  EXPECT_TRUE(mentions(failure_of(huge_alone, scope), "before anything was measured"));
+  EXPECT_LE(huge_alone.seconds, 5);
+
+  scope.sizes = {8, gibibyte};
+  SyntheticMachine machine;
+  EXPECT_TRUE(mentions(all_notes(machine.tune(scope)), "1 of the cells in the sweep"));
+  EXPECT_LE(machine.seconds, 5);
+}
+
 TEST(TunerBudget, IsRefusedBeforeAnyLaunchIfTooShort) {
   SyntheticMachine machine;
   EXPECT_TRUE(mentions(refusal([&] { machine.tune(whole_node({4}, {MemoryKind::device}, 5)); }), "at least 12s"));

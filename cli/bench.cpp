@@ -49,6 +49,7 @@ int report_wrong_results(const Results& results) {
 
 int bench_collectives(const CollArguments& arguments) {
   check_nodes_option(arguments.nodes);
+  check_worker_settings();
   const Suite suite{.ops = parse_ops_option(arguments.ops),
                     .memory = parse_memory_option(arguments.memory),
                     .sizes = parse_sizes_option(arguments.sizes),

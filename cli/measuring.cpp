@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "core/settings.hpp"
 #include "core/text.hpp"
 
 namespace trimtab {
@@ -101,6 +102,12 @@ double parse_duration_option(std::string_view option, std::string_view text) {
 void check_nodes_option(const std::vector<std::string>& words) {
   if (parse_counts_option("--nodes", words) != std::vector{1}) {
     throw Error{Fault::bad_input, "--nodes: measuring across nodes is not supported; use --nodes 1"};
+  }
+}
+
+void check_worker_settings() {
+  if (settings_from_environment().virtual_nodes > 1) {
+    throw Error{Fault::bad_input, "TRIMTAB_VIRTUAL_NODES: measuring across nodes is not supported; unset it"};
   }
 }
 

@@ -36,6 +36,9 @@ double parse_duration_option(std::string_view option, std::string_view text);
 // Refuses anything but one node.
 void check_nodes_option(const std::vector<std::string>& words);
 
+// Refuses TRIMTAB_* variables that the workers cannot read, or that would make their node pass for several.
+void check_worker_settings();
+
 // Adds the date and the command line.
 Provenance stamped(Provenance provenance);
 

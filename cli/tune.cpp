@@ -40,6 +40,7 @@ void choose_ranks(Scope& scope, const std::vector<std::string>& words) {
 
 Scope scope_of(const TuneArguments& arguments) {
   check_nodes_option(arguments.nodes);
+  check_worker_settings();
   Scope scope{.ops = parse_ops_option(arguments.ops),
               .gpu_is_optional = arguments.memory.empty(),
               .budget_seconds = parse_duration_option("--budget", arguments.budget)};

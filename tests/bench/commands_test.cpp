@@ -149,6 +149,16 @@ TEST(MeasuringCommands, RefuseBadInputBeforeStartingAJob) {
   EXPECT_EQ(scratch.entries(), 1);
 }
 
+TEST(MeasuringCommands, RefuseSettingsThatTheWorkersCannotUse) {
+  for (const std::string command : {"bench coll", "tune -o /dev/null"}) {
+    for (const auto& [variable, value] : Environment{{"TRIMTAB_STATS", "maybe"}, {"TRIMTAB_VIRTUAL_NODES", "2"}}) {
+      const ProcessResult result = invoke(command + " --launcher false", {{variable, value}});
+      EXPECT_EQ(result.status, 2) << command;
+      EXPECT_TRUE(mentions(result.errors, variable));
+    }
+  }
+}
+
 TEST(MeasuringCommands, SayWhenThereIsNoGpu) {
   const ProcessResult result = invoke("bench coll -n 2 --memory device", {{"CUDA_VISIBLE_DEVICES", ""}});
   EXPECT_EQ(result.status, 2);

@@ -4,6 +4,7 @@
 
 #include "bench/coll/suite.hpp"
 #include "cli/measuring.hpp"
+#include "cli/selection.hpp"
 #include "coll/registry.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
@@ -63,8 +64,11 @@ int bench_collectives(const CollArguments& arguments) {
   const auto format = parse_format_option(arguments.format);
   Setup setup{.ranks = arguments.ranks > 0 ? arguments.ranks : std::max(2, usable_cores()),
               .gpu = suite.memory.back() != MemoryKind::host};
-  if (suite.has_table)
-    setup.table = format_table({.rules = read_table(arguments.table, catalogue()).rules}, catalogue());
+  if (suite.has_table) {
+    const Table table = read_table(arguments.table, catalogue());
+    warn_of_other_machine(table, arguments.table);
+    setup.table = format_table({.rules = table.rules}, catalogue());
+  }
   if (!arguments.output.empty()) check_writable(arguments.output);
 
   Results results;

@@ -79,6 +79,13 @@ TEST(BenchColl, TimesWhatATableSelectsAndKeepsWithinMemory) {
   EXPECT_TRUE(mentions(results.rows[1].timing.reason, "--max-memory 1M"));
 }
 
+TEST(BenchColl, WarnsOfATableFromAnotherKindOfMachine) {
+  const ScratchDirectory scratch;
+  const std::string table =
+      scratch.write("t.json", format_table({.provenance = {.machine = {{"cores", "99999"}}}}, catalogue()));
+  EXPECT_TRUE(mentions(invoke("bench coll --launcher false --table " + table).errors, "another kind of machine"));
+}
+
 TEST(BenchColl, ReportsWrongResultsInPlaceOfTimes) {
   const ProcessResult result =
       invoke("bench coll -n 2 --ops barrier,alltoall --sizes 64 --algorithms openmpi", faulty_mpi);

@@ -11,6 +11,9 @@
 namespace trimtab {
 namespace {
 
+// The time of a size over this many times the largest swept one is too uncertain to fit into a budget.
+constexpr std::size_t farthest_extrapolation = 64;
+
 constexpr std::string_view gain_columns = "{:>5}  {:<7}  {:<9}  {:>5}  {:<10}  {:<26}  {}\n";
 
 std::string mean_and_worst(std::span<const Gain> gains, double Gain::* kind) {
@@ -35,8 +38,10 @@ std::string gain_line(std::span<const Gain> gains, const std::string& ranks, std
 std::vector<Gain> measure_gains(const Stint& stint, std::span<Series> all_series) {
   std::vector<Probe> probes;
   for (Series& series : all_series) {
+    if (series.swept.empty()) continue;
+    const std::size_t reach = farthest_extrapolation * series.swept.rbegin()->first;
     std::ranges::copy_if(probes_at(series, series.sizes), std::back_inserter(probes),
-                         [](const Probe& probe) { return probe.detail < 2; });
+                         [&](const Probe& probe) { return probe.detail < 2 && probe.bytes <= reach; });
   }
   const std::vector<std::string> pair{std::string{table_candidate}, std::string{open_mpi_candidate}};
   std::vector<Gain> gains;

@@ -249,7 +249,9 @@ TEST(TunerBudget, HoldsWhenTheSizesJumpToAHugeOne) {
 
   scope.sizes = {8, gibibyte};
   SyntheticMachine machine;
-  EXPECT_TRUE(mentions(all_notes(machine.tune(scope)), "1 of the cells in the sweep"));
+  const Tuning tuning = machine.tune(scope);
+  EXPECT_TRUE(mentions(all_notes(tuning), "1 of the cells in the sweep"));
+  EXPECT_EQ(tuning.gains.size(), 1U);
   EXPECT_LE(machine.seconds, 5);
 }
 

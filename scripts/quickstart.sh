@@ -38,6 +38,8 @@ timed() {
   seconds=${BASH_REMATCH[1]}
 }
 
+median() { printf '%s\n' "$@" | LC_ALL=C sort -g | sed -n "$((($# + 1) / 2))p"; }
+
 provide "${build_needs[@]}"
 cd "$root"
 
@@ -47,23 +49,27 @@ build build "${cmake_options[@]}"
 say "Tuning this machine for $budget"
 allow_mpi_as_root
 ranks=$(physical_cores)
+binding=core:overload-allowed # as `trimtab run` binds, so that only the library differs
 if ((ranks < 2)); then
   ranks=2
+  binding=none
   allow_oversubscription
 fi
 build/bin/trimtab tune --budget "$budget" -o build/table.json
 
 example=build/examples/conjugate_gradient
 
-say "Running the example on plain Open MPI"
-timed mpirun -n "$ranks" "$example"
-plain_seconds=$seconds
+say "Running the example on plain Open MPI and with the table, in turns"
+runs=3 plain_seconds=() tuned_seconds=()
+for ((run = 0; run < runs; ++run)); do
+  timed mpirun -n "$ranks" --bind-to "$binding" "$example"
+  plain_seconds+=("$seconds")
+  timed build/bin/trimtab run --table build/table.json -n "$ranks" -- "$example"
+  tuned_seconds+=("$seconds")
+done
 
-say "Running the same binary with the table"
-timed build/bin/trimtab run --table build/table.json -n "$ranks" -- "$example"
-
-say "Result at $ranks ranks, one run each"
-LC_ALL=C awk -v plain="$plain_seconds" -v tuned="$seconds" \
+say "Result at $ranks ranks, the median of $runs runs each"
+LC_ALL=C awk -v plain="$(median "${plain_seconds[@]}")" -v tuned="$(median "${tuned_seconds[@]}")" \
   'BEGIN { printf "Open MPI  %.3f s\ntrimtab   %.3f s  (%.2fx)\n", plain, tuned, plain / tuned }'
 
 cat <<NEXT

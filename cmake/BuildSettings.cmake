@@ -2,6 +2,8 @@
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  add_compile_options(-O3)  # the including project's choice is left alone, but unoptimised collectives are of no use
 endif()
 
 set(CMAKE_CXX_STANDARD 20)

@@ -24,5 +24,6 @@ build "$root/build" -DTRIMTAB_TESTS=ON "${cmake_options[@]}"
 say "Testing"
 allow_mpi_as_root
 allow_oversubscription
+export OMPI_MCA_btl_tcp_if_include=lo # all ranks are on this machine
 export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$jobs}
 exec ctest --test-dir "$root/build" --output-on-failure --no-tests=error "${ctest_arguments[@]}"

@@ -11,5 +11,4 @@ trimtab_library(tuner
     tune.cpp workers.cpp
   PUBLIC trimtab_bench trimtab_launch trimtab_table)
 # The search waits for measurements, so it is built for a short compile rather than for speed.
-set_target_properties(trimtab_tuner PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(trimtab_tuner PRIVATE -O1)

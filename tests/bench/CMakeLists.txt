@@ -4,7 +4,6 @@ trimtab_worker(faulty_worker trimtab_driver idle_mpi.cpp)
 trimtab_test(bench_test
   SOURCES commands_test.cpp harness_test.cpp pattern_test.cpp results_test.cpp
   LIBRARIES trimtab_bench trimtab_coll trimtab_launch trimtab_topology)
-set_target_properties(bench_test PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(bench_test PRIVATE
   SIMULATED_WORKER="$<TARGET_FILE:simulated_worker>" FAULTY_WORKER="$<TARGET_FILE:faulty_worker>")
 add_dependencies(bench_test trimtab_cli simulated_worker faulty_worker)

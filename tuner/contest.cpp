@@ -13,8 +13,7 @@ namespace {
 
 // The most that speed back to back adds to a score, and so the width of a tie.
 constexpr double tie_width = 0.08;
-// Back to back, plain Open MPI may be this far ahead of the low end of a candidate's interval. Beyond that the penalty
-// rises steeply.
+// Plain Open MPI may be this far ahead of a candidate. Beyond that the penalty rises steeply.
 constexpr double tolerated_deficit = 0.03;
 constexpr double penalty_per_deficit = 20;
 // Open MPI is not timed where it is expected to be this many times slower, unless it costs next to nothing.
@@ -27,6 +26,10 @@ constexpr std::size_t most_finalists = 5;
 using Times = std::map<std::string, double>;
 
 double least_of(const Times& times) { return std::ranges::min(std::views::values(times)); }
+
+double penalty_for(double time_us, double plain_us) {
+  return penalty_per_deficit * std::max(0.0, std::log(time_us / plain_us) - tolerated_deficit);
+}
 
 class Judge {
  public:
@@ -47,6 +50,11 @@ class Judge {
       if (finalists.size() + unchanged_us_.size() == 1) break;
       const double seconds_left = std::min(end - stint_.now(), (1 - rewritten_part) * seconds);
       unchanged_us_.merge(time(finalists, Reuse::unchanged, seconds_left));
+      // Whoever profits from a penalty must not be further behind Open MPI on rewritten buffers.
+      const auto is_penalised = [&](const std::string& candidate) { return back_to_back_penalty(candidate) > 0; };
+      if (plain_rewritten_us_.empty() && std::ranges::any_of(std::views::keys(unchanged_us_), is_penalised)) {
+        plain_rewritten_us_ = time({plain_}, Reuse::rewritten, 0);
+      }
     }
 
     Contest contest{scores(), rewritten_us_};
@@ -105,15 +113,20 @@ class Judge {
     return finalists;
   }
 
+  // By the low end of its interval, so that noise penalises nobody.
+  [[nodiscard]] double back_to_back_penalty(const std::string& candidate) const {
+    return unchanged_us_.contains(plain_) ? penalty_for(unchanged_low_us_.at(candidate), unchanged_us_.at(plain_)) : 0;
+  }
+
   [[nodiscard]] Scores finalists_scores() const {
     Times finalists_us = unchanged_us_;
-    const auto plain = finalists_us.extract(plain_);
+    finalists_us.erase(plain_);
     Scores scores;
     for (const auto& [candidate, time_us] : finalists_us) {
       const double tie_break = std::min(tie_width, std::log(time_us / least_of(finalists_us)) / 2);
-      const double deficit =
-          plain ? std::max(0.0, std::log(unchanged_low_us_.at(candidate) / plain.mapped()) - tolerated_deficit) : 0;
-      scores[candidate] = std::log(rewritten_us_.at(candidate)) + tie_break + penalty_per_deficit * deficit;
+      const double rewritten_us = rewritten_us_.at(candidate);
+      scores[candidate] = std::log(rewritten_us) + tie_break + back_to_back_penalty(candidate);
+      if (!plain_rewritten_us_.empty()) scores[candidate] += penalty_for(rewritten_us, plain_rewritten_us_.at(plain_));
     }
     return scores;
   }
@@ -133,6 +146,7 @@ class Judge {
   std::string plain_{open_mpi_candidate};
   std::string twin_of_default_;
   Times rewritten_us_;
+  Times plain_rewritten_us_;
   Times unchanged_us_;
   Times unchanged_low_us_;
 };

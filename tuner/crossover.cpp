@@ -21,27 +21,41 @@ struct Border {
   std::size_t upper;  // and `above` here
   bool below_runs_at_upper;
   bool abandoned = false;
+  bool double_checked = false;
 
   [[nodiscard]] double width() const { return static_cast<double>(upper) / static_cast<double>(lower); }
   [[nodiscard]] bool is_narrow() const { return upper - lower <= lower / 8 || size_between(lower, upper) == lower; }
+  // If bisection ends next to a swept size, then one contest alone says that the winner changes there.
+  [[nodiscard]] bool doubts_upper() const {
+    return below_runs_at_upper && above->duels.size() > 1 && above->duels.contains(upper);
+  }
+  [[nodiscard]] bool doubts_lower() const { return below->duels.size() > 1 && below->duels.contains(lower); }
+  [[nodiscard]] bool is_open() const {
+    return !abandoned && (!is_narrow() || (!double_checked && (doubts_upper() || doubts_lower())));
+  }
 };
+
+Border border_between(Series& series, Stretch& below, Stretch& above) {
+  const std::size_t upper = above.duels.begin()->first;
+  return {
+      &series, &below, &above, below.duels.rbegin()->first, upper, series.swept.at(upper).contains(below.candidate)};
+}
 
 std::vector<Border> borders_of(std::span<Series> all_series) {
   std::vector<Border> borders;
   for (Series& series : all_series) {
     for (std::size_t index = 1; index < series.stretches.size(); ++index) {
-      Stretch& below = series.stretches[index - 1];
-      Stretch& above = series.stretches[index];
-      const std::size_t upper = above.duels.begin()->first;
-      borders.push_back({&series, &below, &above, below.duels.rbegin()->first, upper,
-                         series.swept.at(upper).contains(below.candidate)});
+      borders.push_back(border_between(series, series.stretches[index - 1], series.stretches[index]));
     }
   }
   return borders;
 }
 
-void halve(Border& border, const Stint& stint, double seconds) {
-  const std::size_t bytes = size_between(border.lower, border.upper);
+void narrow(Border& border, const Stint& stint, double seconds) {
+  const bool checks_upper = border.is_narrow() && border.doubts_upper();
+  const bool checks_lower = border.is_narrow() && !checks_upper;
+  std::size_t bytes = size_between(border.lower, border.upper);
+  if (border.is_narrow()) bytes = checks_upper ? border.upper : border.lower;
   const std::string& below = border.below->candidate;
   const std::string& above = border.above->candidate;
   const std::optional<Contest> contest = hold_contest(stint, {border.series, bytes}, {below, above}, seconds);
@@ -51,7 +65,16 @@ void halve(Border& border, const Stint& stint, double seconds) {
   }
   const auto winner = std::ranges::min_element(
       contest->scores, {}, [](const auto& entry) { return handicapped(entry.first, entry.second); });
-  if (winner->first == below) {
+  const bool below_wins = winner->first == below;
+  if (below_wins ? checks_upper : checks_lower) {
+    Stretch& gainer = below_wins ? *border.below : *border.above;
+    Stretch& loser = below_wins ? *border.above : *border.below;
+    gainer.duels.insert(loser.duels.extract(bytes));
+    border = border_between(*border.series, *border.below, *border.above);
+    border.double_checked = true;
+  } else if (border.is_narrow()) {
+    border.double_checked = true;
+  } else if (below_wins) {
     border.lower = bytes;
   } else {
     border.upper = bytes;
@@ -71,20 +94,20 @@ std::size_t size_between(std::size_t lower, std::size_t upper) {
 
 std::size_t bisect_crossovers(const Stint& stint, std::span<Series> all_series) {
   std::vector<Border> borders = borders_of(all_series);
-  const auto is_open = [](const Border& border) { return !border.abandoned && !border.is_narrow(); };
   // The widest goes first, and among equals the cheapest.
   const auto urgency = [&](const Border& border) {
-    return std::tuple{is_open(border), border.width(), -static_cast<double>(border.upper)};
+    return std::tuple{border.is_open(), border.width(), -static_cast<double>(border.upper)};
   };
-  while (const auto open = std::ranges::count_if(borders, is_open)) {
+  while (const auto open = std::ranges::count_if(borders, &Border::is_open)) {
     const double share = (stint.deadline - stint.now()) / static_cast<double>(open + 1);
-    halve(*std::ranges::max_element(borders, {}, urgency), stint, std::min(share, longest_step_seconds));
+    narrow(*std::ranges::max_element(borders, {}, urgency), stint, std::min(share, longest_step_seconds));
   }
   for (const Border& border : borders) {
     border.below->bytes.max = border.below_runs_at_upper ? size_between(border.lower, border.upper) : border.lower;
     border.above->bytes.min = border.below->bytes.max + 1;
   }
-  return static_cast<std::size_t>(std::ranges::count(borders, true, &Border::abandoned));
+  return static_cast<std::size_t>(
+      std::ranges::count_if(borders, [](const Border& border) { return !border.is_narrow(); }));
 }
 
 }  // namespace trimtab

@@ -124,8 +124,9 @@ void correct_for_drift(std::vector<Timing>& timings) {
         return std::pair{timing.samples_us.size(), -estimate(timing.samples_us).median};
       })->samples_us;
   for (Timing& timing : timings) {
-    if (timing.samples_us.empty()) continue;
-    const double drift = estimate(reference).median / estimate(reference.first(timing.samples_us.size())).median;
+    if (timing.samples_us.empty() || timing.samples_us.size() == reference.size()) continue;
+    // By the fastest of those rounds: interruptions of the reference alone must not make a loser look good.
+    const double drift = estimate(reference).median / std::ranges::min(reference.first(timing.samples_us.size()));
     for (double& sample : timing.samples_us) sample *= drift;
   }
 }

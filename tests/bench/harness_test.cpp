@@ -91,6 +91,12 @@ TEST(Sampler, KeepsADroppedCandidateBehindWhenTheMachineSlowsDown) {
   EXPECT_EQ(estimate(timings[1].samples_us).median, 40);
 }
 
+TEST(Sampler, KeepsADroppedCandidateBehindWhenOnlyTheLeaderWasInterrupted) {
+  std::vector<Timing> timings{{.samples_us = {20, 21, 22}}, {.samples_us = {900, 3000, 10, 10, 10, 10, 10}}};
+  correct_for_drift(timings);
+  EXPECT_EQ(timings[0].samples_us, (std::vector<double>{20, 21, 22}));
+}
+
 TEST(Sampler, GivesEveryRootTheSameShareOfABatch) {
   Sampling sampling{{37}};
   sampling.run({.seconds = 1}, 0.2, 5);

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "bench/harness/statistics.hpp"
@@ -111,6 +112,29 @@ TEST(Tuner, BisectsACrossoverBetweenTwoSweptSizes) {
   EXPECT_EQ(rules[1].bytes, Range{.min = rules[0].bytes.max + 1});
   EXPECT_NEAR(rules[0].gain.value_or(0), 8, 1);
   EXPECT_EQ(rules[0].nodes, (Range{1, 1}));
+}
+
+TEST(Tuner, RecoversFromOneMisleadingContestNextToACrossover) {
+  for (const std::size_t disturbed_bytes : {64 * kibibyte, 128 * kibibyte}) {
+    SyntheticMachine machine;
+    bool bisecting = false;
+    machine.cost = [&](const std::string& candidate, const ModelCall& call) {
+      bisecting |= !std::has_single_bit(call.cell.bytes);
+      const bool flat_wins = (call.cell.bytes <= 90'000) != (call.cell.bytes == disturbed_bytes && !bisecting);
+      const double flat_us = flat_wins ? 10 : 40;
+      return flat_costs({{"flat", {flat_us, flat_us}}, {"native", {20, 20}}})(candidate, call);
+    };
+    const std::vector<Rule> rules = machine.tune(one_series).table.rules;
+    ASSERT_EQ(rules.size(), 1U);
+    EXPECT_NEAR(static_cast<double>(rules[0].bytes.max), 90'000, 90'000.0 / 8) << disturbed_bytes;
+  }
+}
+
+TEST(Tuner, DoesNotTradeASmallLossBackToBackForALargerOneOnRewrittenBuffers) {
+  SyntheticMachine machine;
+  machine.built_in = "cma";
+  machine.cost = flat_costs({{"flat", {70, 112}}, {"cma", {150, 15}}, {"native", {100, 100}}});
+  EXPECT_EQ(sizes_given_to("cma", machine), 0);
 }
 
 TEST(Tuner, GivesAnAlgorithmNoSizesBeyondThoseWhereItRan) {

@@ -60,7 +60,7 @@ has_nlohmann_json() { has_headers nlohmann/json.hpp; }
 has_cli11() { has_headers CLI/CLI.hpp; }
 has_googletest() { has_headers gtest/gtest.h gmock/gmock.h; }
 has_fortran() { fortran_compiler; }
-has_jsonschema() { python3 -c 'import jsonschema' || /usr/bin/python3 -c 'import jsonschema'; }
+has_jsonschema() { /usr/bin/python3 -c 'import jsonschema'; }
 has_clang_format() { has_clang_tool clang-format; }
 has_clang_tidy() { has_clang_tool clang-tidy; }
 has_shellcheck() { have shellcheck; }

@@ -120,9 +120,11 @@ void Communicators::open_channel(Communicator& communicator) {
 
 void Communicators::forget(MPI_Comm comm) {
   communicators_freed.fetch_add(1, std::memory_order_relaxed);
-  const std::scoped_lock lock{mutex_};
+  std::unique_lock lock{mutex_};
   const auto state = states_.extract(comm);
-  if (state && state.mapped().group.channel != nullptr) world_.node()->close(*state.mapped().group.channel);
+  lock.unlock();
+  if (!state || state.mapped().group.channel == nullptr) return;
+  world_.complete(world_.node()->close(*state.mapped().group.channel));
 }
 
 int Communicators::free(MPI_Comm* comm, int (*free_function)(MPI_Comm*)) {

@@ -70,7 +70,17 @@ Channel* Node::open(std::span<const Seat> seats, int rank) {
   return channels_.emplace_back(std::make_unique<Channel>(std::move(members), rank)).get();
 }
 
-void Node::close(Channel& channel) {
+bool Node::is_on_its_way_back(const Retired& old) const {
+  return old.in_order && readers_of(old.lease) == Readers::present;
+}
+
+Task Node::close(Channel& channel) {
+  co_await Until{[&] {
+    const auto guard = lock();
+    reclaim_leases(true);
+    return std::ranges::none_of(retired_,
+                                [&](const Retired& old) { return old.channel == &channel && is_on_its_way_back(old); });
+  }};
   const auto guard = lock();
   channel.leave();
   reclaim_blocks();
@@ -100,8 +110,7 @@ std::optional<Extent> Node::lease(const LeaseRequest& request) {
   if (const auto extent = arena(request.readers).take(bytes)) return extent;
   const auto will_come_back = [&](const Retired& old) {
     const bool is_earlier = old.channel == request.channel && old.sequence < request.sequence;
-    return readers_of(old.lease) == request.readers &&
-           (is_earlier || (old.in_order && request.readers == Readers::present));
+    return readers_of(old.lease) == request.readers && (is_earlier || is_on_its_way_back(old));
   };
   if (std::ranges::any_of(retired_, will_come_back)) return {};
   throw Withdrawal{Shortage::lease, "other calls in flight hold all shared memory; raise TRIMTAB_SHARED_BYTES"};

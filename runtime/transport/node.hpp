@@ -15,6 +15,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/task.hpp"
 #include "transport/arena.hpp"
 #include "transport/channel.hpp"
 #include "transport/cross_memory.hpp"
@@ -63,7 +64,9 @@ class Node {
   Seat take_seat();
   // From all ranks' seats, in rank order. Null on every rank if one had no room.
   Channel* open(std::span<const Seat> seats, int rank);
-  void close(Channel& channel);
+  // A closed channel's leases return only when all ranks have closed it, which may be much later. So this first awaits
+  // the readers that are present, whom other calls would otherwise wait for until then.
+  Task close(Channel& channel);
 
   struct LeaseRequest {
     std::size_t bytes;
@@ -95,6 +98,7 @@ class Node {
 
   std::unique_lock<std::mutex> lock();
   [[nodiscard]] Readers readers_of(Extent lease) const;
+  [[nodiscard]] bool is_on_its_way_back(const Retired& old) const;
   Arena& arena(Readers readers) { return leases_[static_cast<std::size_t>(readers)]; }
   void reclaim_leases(bool ask_peers);
   void reclaim_blocks();

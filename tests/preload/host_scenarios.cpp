@@ -162,6 +162,20 @@ void collectives_while_copying(const Words& /*words*/) {
   }
 }
 
+// As under a garbage collector, the ranks free their communicators at different moments.
+void frees_out_of_step(const Words& /*words*/) {
+  MPI_Init(nullptr, nullptr);
+  std::array<MPI_Comm, 12> comms{};
+  for (MPI_Comm& comm : comms) {
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    sum_ones(250'000, comm);
+    if (rank() == 0) MPI_Comm_free(&comm);
+  }
+  for (MPI_Comm& comm : comms) {
+    if (rank() != 0) MPI_Comm_free(&comm);
+  }
+}
+
 // MPI-IO calls collectives of its own, and a forked child exits without disturbing the job.
 void files_and_forks(const Words& words) {
   MPI_Init(nullptr, nullptr);
@@ -262,6 +276,7 @@ int main(int argc, char** argv) {
               {"broadcasts", broadcasts},
               {"bad_arguments", bad_arguments},
               {"callbacks", callbacks},
+              {"frees_out_of_step", frees_out_of_step},
               {"termination_loop", termination_loop},
               {"collectives_while_copying", collectives_while_copying},
               {"files_and_forks", files_and_forks},

@@ -155,6 +155,10 @@ TEST_F(Preloaded, AttributeCallbacksMayCallCollectives) {
 
 TEST_F(Preloaded, ARankThatNeverWaitsStillMovesItsOtherMessages) { succeeds(host("termination_loop"), {}, 2); }
 
+TEST_F(Preloaded, ACommunicatorFreedOnOneRankHoldsNoRoomForItsLastCall) {
+  EXPECT_THAT(succeeds(host("frees_out_of_step")).calls, ElementsAre(Pair("allreduce slices host", 12)));
+}
+
 TEST_F(Preloaded, MpiIoAndForkWork) {
   succeeds({programs + "host_scenarios", "files_and_forks", scratch_ / "data"});
   EXPECT_EQ(scratch_.read("data"), "abc");

@@ -56,9 +56,12 @@ SimulatedCommunicator& Cluster::make_communicator(const std::vector<int>& member
 }
 
 void Cluster::free(SimulatedCommunicator& comm) {
+  std::vector<Task> closings;
   for (int rank = 0; rank < comm.size(); ++rank) {
-    if (Channel* const channel = comm.groups[rank].channel) process(comm.members[rank]).node->close(*channel);
+    Channel* const channel = comm.groups[rank].channel;
+    if (channel != nullptr) closings.push_back(process(comm.members[rank]).node->close(*channel));
   }
+  EXPECT_TRUE(run(std::move(closings)));
   std::erase_if(communicators_, [&](const auto& candidate) { return candidate.get() == &comm; });
 }
 

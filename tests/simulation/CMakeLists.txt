@@ -4,5 +4,6 @@ trimtab_library(simulated_driver SOURCES load_simulated_driver.cpp simulated_dri
 trimtab_library(model SOURCES arithmetic_model.cpp model.cpp PUBLIC trimtab_coll GTest::gtest)
 
 trimtab_test(simulation_tests
-  SOURCES algorithms_test.cpp cluster.cpp execution_test.cpp gpu_faults_test.cpp memory_test.cpp simulated_call.cpp
+  SOURCES algorithms_test.cpp cluster.cpp codec_test.cpp execution_test.cpp gpu_faults_test.cpp memory_test.cpp
+          simulated_call.cpp
   LIBRARIES trimtab_model trimtab_simulated_driver)

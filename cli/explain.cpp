@@ -16,10 +16,13 @@ struct ExplainOptions {
   std::string op;
   std::string bytes;
   std::string memory = "host";
+  std::string to;
+  std::string peer;
   int ranks = 0;
   int nodes = 0;
   int ranks_per_gpu = 0;
   bool mps = false;
+  bool cuda_aware = false;
 };
 
 int share_of_fullest(int items, int holders) { return (items - 1) / holders + 1; }
@@ -30,20 +33,58 @@ int usual_ranks_per_gpu(int ranks_per_node) {
   return gpus == 0 ? 1 : share_of_fullest(ranks_per_node, gpus);
 }
 
-Problem problem_to_explain(const ExplainOptions& options, const Settings& settings) {
+Problem as_message(Problem problem, const ExplainOptions& options) {
+  problem.to = options.to.empty() ? problem.memory : parse_option("--to", options.to, parse_memory_kind);
+  const Shape& shape = problem.shape;
+  if (!options.peer.empty()) {
+    problem.peer = parse_option("--peer", options.peer, parse_locality);
+  } else if (shape.nodes > 1 && shape.ranks_per_node == 1) {
+    problem.peer = Locality::remote;
+  } else if (can_lie(problem.memory, problem.to, Locality::gpu) && describe_machine().at("gpus") == "1") {
+    problem.peer = Locality::gpu;
+  }
+  if (options.ranks_per_gpu > 0) {
+    throw Error{Fault::bad_input, "--ranks-per-gpu does not apply to p2p; write --peer gpu for ranks that share a GPU"};
+  }
+  if (!can_lie(problem.memory, problem.to, problem.peer)) {
+    throw Error{Fault::bad_input, "--peer gpu needs managed or device memory for both --memory and --to"};
+  }
+  if (problem.peer == Locality::remote && shape.nodes == 1) {
+    throw Error{Fault::bad_input, "--peer remote needs 2 nodes or more, and as many ranks"};
+  }
+  if (options.mps && cpu_can_access(problem.memory) && cpu_can_access(problem.to)) {
+    throw Error{Fault::bad_input, "--mps does not apply between host or pinned buffers; add --memory device"};
+  }
+  problem.mps = options.mps;
+  return problem;
+}
+
+Problem problem_to_explain(ExplainOptions options, const Settings& settings) {
+  const Operation op = parse_option("--op", options.op, parse_operation);
+  if (op == Operation::p2p) {
+    if (options.ranks == 0) options.ranks = std::max(2, options.nodes);
+    const bool remote =
+        !options.peer.empty() && parse_option("--peer", options.peer, parse_locality) == Locality::remote;
+    if (remote && options.nodes == 0 && settings.virtual_nodes == 1) options.nodes = std::min(2, options.ranks);
+  } else if (!options.to.empty() || !options.peer.empty() || options.cuda_aware) {
+    throw Error{Fault::bad_input, "--to, --peer and --cuda-aware apply only to --op p2p"};
+  } else if (options.ranks == 0) {
+    throw Error{Fault::bad_input, "{} needs the size of its communicator; add it, as in --ranks 4", name(op)};
+  }
   if (options.nodes > options.ranks) {
     throw Error{Fault::bad_input, "--nodes {} is more than --ranks {}, which counts the ranks of all nodes",
                 options.nodes, options.ranks};
   }
   const int nodes =
       options.nodes > 0 ? options.nodes : std::min(options.ranks, static_cast<int>(settings.virtual_nodes));
-  Problem problem{.op = parse_option("--op", options.op, parse_operation),
+  Problem problem{.op = op,
                   .bytes = options.bytes.empty() ? 0 : parse_option("--bytes", options.bytes, parse_bytes),
                   .memory = parse_option("--memory", options.memory, parse_memory_kind),
                   .shape = {options.ranks, nodes, share_of_fullest(options.ranks, nodes)}};
   if (problem.op == Operation::barrier) return {.op = problem.op, .shape = problem.shape};
   if (options.bytes.empty())
     throw Error{Fault::bad_input, "{} needs a size; add one, as in --bytes 64K", name(problem.op)};
+  if (op == Operation::p2p) return as_message(problem, options);
   if (problem.memory == MemoryKind::host) {
     if (options.ranks_per_gpu == 0 && !options.mps) return problem;
     throw Error{Fault::bad_input, "--ranks-per-gpu and --mps do not apply to host memory; add --memory device"};
@@ -58,10 +99,20 @@ Problem problem_to_explain(const ExplainOptions& options, const Settings& settin
   return problem;
 }
 
+std::string describe_route(const Problem& problem) {
+  std::string text =
+      fmt::format("{} to {} memory, peer {}", name(problem.memory), name(problem.to), name(problem.peer));
+  if (cpu_can_access(problem.memory) && cpu_can_access(problem.to)) return text;
+  return fmt::format("{}, {} MPS", text, problem.mps ? "under" : "without");
+}
+
 std::string describe_call(const Problem& problem) {
   std::string text{name(problem.op)};
-  if (problem.op != Operation::barrier)
+  if (problem.op == Operation::p2p) {
+    text += fmt::format(" of {} bytes from {}", format_bytes(problem.bytes), describe_route(problem));
+  } else if (problem.op != Operation::barrier) {
     text += fmt::format(" of {} bytes in {} memory", format_bytes(problem.bytes), name(problem.memory));
+  }
   text += fmt::format(", {} on {}", counted(static_cast<std::size_t>(problem.shape.ranks), "rank"),
                       counted(static_cast<std::size_t>(problem.shape.nodes), "node"));
   if (problem.ranks_per_gpu > 0)
@@ -101,12 +152,40 @@ void explain_selected(const Selection& selection, const Plan& plan, const Facts&
   }
 }
 
+// The sender decides first, on a guess. Only if it announces the message do the true kinds and locality count.
+void explain_message(const Selection& selection, const Plan& plan, Facts facts) {
+  Facts guess = facts;
+  guess.problem = senders_guess(facts.problem);
+  const std::string basis =
+      guess.problem == facts.problem
+          ? ""
+          : fmt::format("; it cannot see the destination, and goes by {}", describe_route(guess.problem));
+  const std::optional<Choice>& forced = plan.forced(Operation::p2p);
+  const Choice* const carrier = plan.carrier(guess);
+  if (carrier != nullptr) {
+    print_explanation("sender", "carries the data in the message" + basis);
+    facts = guess;
+  } else {
+    const bool could_carry = facts.problem.bytes <= facts.eager_limit_bytes;
+    print_explanation("sender",
+                      "announces the message, and the receiver chooses" + (could_carry && !forced ? basis : ""));
+    facts.announced = true;
+  }
+  if (forced && (carrier == nullptr || carrier == &*forced)) {
+    explain_forced(*forced, facts);
+    return;
+  }
+  explain_selected(selection, plan, facts);
+  if (forced) print_explanation("gave way", fmt::format("TRIMTAB_FORCE: {}", obstacle(*forced, facts)));
+}
+
 int explain_call(const ExplainOptions& options) {
   const Selection selection = load_selection(options.table);
   const Problem problem = problem_to_explain(options, selection.settings);
   warn_of_other_machine(selection.table, selection.settings.table);
   Facts facts = ideal_facts(problem);
   facts.cross_memory = facts.cross_memory && selection.settings.cross_memory;
+  facts.cuda_aware = options.cuda_aware;
   const Plan plan{selection.policy, problem.shape};
 
   print_explanation("call", describe_call(problem));
@@ -115,6 +194,8 @@ int explain_call(const ExplainOptions& options) {
     print_explanation("chosen by", "TRIMTAB_DISABLE");
   } else if (problem.bytes == 0 && problem.op != Operation::barrier) {
     print_explanation("algorithm", "none, as the call moves no data");
+  } else if (problem.op == Operation::p2p) {
+    explain_message(selection, plan, facts);
   } else if (const std::optional<Choice>& forced = plan.forced(problem.op)) {
     explain_forced(*forced, facts);
   } else {
@@ -127,25 +208,29 @@ int explain_call(const ExplainOptions& options) {
 
 Command explain_command() {
   const auto options = std::make_shared<ExplainOptions>();
-  return {
-      .name = "explain",
-      .summary = "Show which algorithm a call would use, and why",
-      .examples = {"trimtab explain --op allreduce --bytes 64K --ranks 4",
-                   "trimtab explain --table site.json --op bcast --bytes 1M --ranks 4 --memory device --mps"},
-      .options =
-          {
-              {"--table", "TABLE", &options->table, "The table to consult; by default TRIMTAB_TABLE, if set"},
-              {"--op", "OP", &options->op, "The operation, such as allreduce", /*required=*/true},
-              {"--bytes", "SIZE", &options->bytes,
-               "The buffer's size, such as 64K; for allgather and alltoall, what one rank sends to one other"},
-              {"-n,--ranks", "N", &options->ranks, "The ranks of the communicator, on all nodes", /*required=*/true},
-              {"--nodes", "N", &options->nodes, "The nodes that they are spread over; by default 1"},
-              {"--memory", "KIND", &options->memory, "host, pinned, managed or device"},
-              {"--ranks-per-gpu", "N", &options->ranks_per_gpu,
-               "By default a node's ranks share this machine's GPUs, or have one each if it has none"},
-              {"--mps", "", &options->mps, "The ranks use CUDA's Multi-Process Service"},
-          },
-      .run = [options] { return explain_call(*options); }};
+  return {.name = "explain",
+          .summary = "Show which algorithm a call would use, and why",
+          .examples = {"trimtab explain --op allreduce --bytes 64K --ranks 4",
+                       "trimtab explain --table site.json --op bcast --bytes 1M --ranks 4 --memory device --mps",
+                       "trimtab explain --op p2p --bytes 1M --memory device --to host --peer remote"},
+          .options =
+              {
+                  {"--table", "TABLE", &options->table, "The table to consult; by default TRIMTAB_TABLE, if set"},
+                  {"--op", "OP", &options->op, "The operation, such as allreduce", /*required=*/true},
+                  {"--bytes", "SIZE", &options->bytes,
+                   "The buffer's size, such as 64K; for allgather and alltoall, what one rank sends to one other"},
+                  {"-n,--ranks", "N", &options->ranks,
+                   "The ranks of the communicator, on all nodes; for p2p, the job's, by default 2"},
+                  {"--nodes", "N", &options->nodes, "The nodes that they are spread over; by default 1"},
+                  {"--memory", "KIND", &options->memory, "host, pinned, managed or device; for p2p, the source's kind"},
+                  {"--to", "KIND", &options->to, "For p2p, the destination's kind; by default the source's"},
+                  {"--peer", "WHERE", &options->peer, "For p2p: gpu (both buffers on one GPU), node or remote"},
+                  {"--cuda-aware", "", &options->cuda_aware, "For p2p: Open MPI itself takes GPU memory"},
+                  {"--ranks-per-gpu", "N", &options->ranks_per_gpu,
+                   "By default a node's ranks share this machine's GPUs, or have one each if it has none"},
+                  {"--mps", "", &options->mps, "The ranks use CUDA's Multi-Process Service"},
+              },
+          .run = [options] { return explain_call(*options); }};
 }
 
 }  // namespace trimtab

@@ -53,7 +53,7 @@ bool errors_go_to_a_terminal() { return ::isatty(STDERR_FILENO) != 0; }
 }  // namespace
 
 std::vector<Operation> parse_ops_option(const std::vector<std::string>& words) {
-  return parse_names("--ops", words, all_operations, parse_operation);
+  return parse_names("--ops", words, collectives, parse_operation);
 }
 
 std::vector<MemoryKind> parse_memory_option(const std::vector<std::string>& words) {

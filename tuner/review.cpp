@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "coll/registry.hpp"
@@ -16,14 +17,45 @@ constexpr std::size_t most_ranks_sampled = 1024;
 constexpr std::size_t most_bytes_sampled = 4 * gibibyte;
 constexpr std::size_t most_rules_compared = 1000;  // comparing all pairs of a huge table would take minutes
 
-bool matches_memory(const Rule& rule, MemoryKind kind) {
-  return rule.memory.empty() || std::ranges::find(rule.memory, kind) != rule.memory.end();
-}
+constexpr std::array abilities{
+    &Facts::cross_memory, &Facts::ipc,    &Facts::source_exported, &Facts::destination_exported,
+    &Facts::dense,        &Facts::floats, &Facts::kernels,         &Facts::cuda_aware};
+
+bool matches_memory(const Rule& rule, MemoryKind kind) { return admits(rule.memory, kind); }
 
 bool matches_gpu_memory(const Rule& rule) {
   return rule.op != Operation::barrier && std::ranges::any_of(all_memory_kinds, [&](MemoryKind kind) {
            return kind != MemoryKind::host && matches_memory(rule, kind);
          });
+}
+
+// The kinds and localities of the messages that a p2p rule matches.
+std::vector<Problem> message_routes(const Rule& rule) {
+  std::vector<Problem> routes;
+  for (const MemoryKind from : all_memory_kinds) {
+    for (const MemoryKind to : all_memory_kinds) {
+      for (const Locality peer : all_localities) {
+        if (!admits(rule.memory, from) || !admits(rule.to, to) || !admits(rule.peer, peer)) continue;
+        if (!can_lie(from, to, peer)) continue;
+        routes.push_back(
+            {.op = Operation::p2p, .memory = from, .mps = rule.mps.value_or(false), .to = to, .peer = peer});
+        if (routes.back().mps && cpu_can_access(from) && cpu_can_access(to)) routes.pop_back();
+      }
+    }
+  }
+  return routes;
+}
+
+bool has_room_for(const Rule& rule, Locality peer) { return peer != Locality::remote || rule.nodes.max > 1; }
+
+std::string_view message_contradiction(Rule rule) {
+  if (rule.ranks_per_gpu.min > 0) return "a message has ranks_per_gpu 0; \"peer\": \"gpu\" says that a GPU is shared";
+  const std::vector<Problem> routes = message_routes(rule);
+  if (std::ranges::any_of(routes, [&](const Problem& route) { return has_room_for(rule, route.peer); })) return {};
+  if (!routes.empty()) return "a remote peer needs 2 nodes";
+  rule.mps.reset();
+  if (!message_routes(rule).empty()) return "a message between host or pinned buffers has mps false";
+  return "peer gpu needs managed or device memory on both sides";
 }
 
 // Why no call has the rule's conditions; empty if some call does.
@@ -35,6 +67,7 @@ std::string_view contradiction(const Rule& rule) {
   if (rule.op == Operation::barrier && rule.bytes.min > 0) return "a barrier has 0 bytes";
   if (rule.op == Operation::barrier && !matches_host) return "a barrier counts as host memory";
   if (rule.op != Operation::barrier && rule.bytes.max == 0) return "a call of 0 bytes needs no algorithm";
+  if (rule.op == Operation::p2p) return message_contradiction(rule);
   if (needs_gpu && !matches_gpu_memory(rule)) return "a call on host memory has ranks_per_gpu 0 and mps false";
   if (rule.ranks_per_gpu.max == 0 && !matches_host) return "only a call on host memory has ranks_per_gpu 0";
   if (rule.ranks_per_gpu.min > rule.ranks_per_node.max) return "ranks_per_gpu cannot exceed ranks_per_node";
@@ -64,6 +97,11 @@ std::vector<Shape> sample_shapes(const Rule& rule) {
 // The rule's kinds of memory and GPU sharing, at 0 bytes.
 std::vector<Problem> sample_placements(const Rule& rule) {
   std::vector<Problem> problems;
+  if (rule.op == Operation::p2p) {
+    problems = message_routes(rule);
+    std::erase_if(problems, [&](const Problem& route) { return !has_room_for(rule, route.peer); });
+    return problems;
+  }
   for (const Shape& shape : sample_shapes(rule)) {
     if (matches_memory(rule, MemoryKind::host) && rule.ranks_per_gpu.min == 0 && !rule.mps.value_or(false)) {
       problems.push_back({.op = rule.op, .shape = shape});
@@ -88,7 +126,13 @@ bool holds_for_sample(const Rule& rule, const Predicate& holds) {
   for (Problem problem : placements) {
     for (const std::size_t bytes : sizes) {
       problem.bytes = bytes;
-      if (!holds(ideal_facts(problem))) return false;
+      Facts facts = ideal_facts(problem);
+      if (problem.op == Operation::p2p) {
+        facts.cuda_aware = true;
+        if (problem == senders_guess(problem) && !holds(facts)) return false;
+        facts.announced = true;
+      }
+      if (!holds(facts)) return false;
     }
   }
   return !placements.empty() && !sizes.empty();
@@ -110,11 +154,14 @@ bool covers_conditions(const Rule& wide, const Rule& narrow) {
   const auto covers = [&](Range Rule::* range, std::size_t least) {
     return (wide.*range).min <= std::max((narrow.*range).min, least) && (narrow.*range).max <= (wide.*range).max;
   };
+  const auto includes = [&](auto Rule::* list, const auto& all) {
+    return std::ranges::all_of(all,
+                               [&](auto value) { return admits(wide.*list, value) || !admits(narrow.*list, value); });
+  };
   return wide.op == narrow.op && covers(&Rule::bytes, wide.op == Operation::barrier ? 0 : 1) &&
          covers(&Rule::nodes, 1) && covers(&Rule::ranks_per_node, 1) && covers(&Rule::ranks_per_gpu, 0) &&
-         (!wide.mps || wide.mps == narrow.mps) && std::ranges::all_of(all_memory_kinds, [&](MemoryKind kind) {
-           return matches_memory(wide, kind) || !matches_memory(narrow, kind);
-         });
+         (!wide.mps || wide.mps == narrow.mps) && includes(&Rule::memory, all_memory_kinds) &&
+         includes(&Rule::to, all_memory_kinds) && includes(&Rule::peer, all_localities);
 }
 
 // A later rule with the same conditions is of use if it can run where the earlier one gives way.
@@ -128,8 +175,9 @@ bool hides(const Rule& earlier, const Rule& later) {
       facts.*ability = false;
       return facts;
     };
-    return is_no_fallback(ideal) && is_no_fallback(without(&Facts::cross_memory)) &&
-           is_no_fallback(without(&Facts::ipc));
+    if (later.op == Operation::p2p && !is_no_fallback(without(&Facts::shared_memory))) return false;
+    return is_no_fallback(ideal) &&
+           std::ranges::all_of(abilities, [&](auto each) { return is_no_fallback(without(each)); });
   };
   return covers_conditions(earlier, later) && holds_for_sample(later, is_never_a_fallback);
 }
@@ -154,7 +202,7 @@ std::string idle_reason(const Rule& rule, std::span<const Rule> earlier) {
 }  // namespace
 
 Facts ideal_facts(const Problem& problem) {
-  const bool one_node = problem.shape.nodes == 1;
+  const bool one_node = problem.op == Operation::p2p ? problem.peer != Locality::remote : problem.shape.nodes == 1;
   return {.problem = problem, .shared_memory = one_node, .cross_memory = one_node, .ipc = one_node};
 }
 

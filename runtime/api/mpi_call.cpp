@@ -14,6 +14,7 @@ int call_open_mpi(const MpiCall& call) {
     case Operation::allreduce: return mpi.allreduce(send, receive, count, type, reduction, comm);
     case Operation::allgather: return mpi.allgather(send, send_count, send_type, receive, count, type, comm);
     case Operation::alltoall: return mpi.alltoall(send, send_count, send_type, receive, count, type, comm);
+    case Operation::p2p: break;
   }
   return MPI_ERR_INTERN;
 }

@@ -13,9 +13,12 @@ Policy::Policy(std::vector<Rule> table_rules) : rules_{std::move(table_rules)}, 
   const Table built_in = built_in_table(catalogue());
   rules_.insert(rules_.end(), built_in.rules.begin(), built_in.rules.end());
   first_safe_default_ = rules_.size();
-  for (const Operation op : all_operations) {
+  for (const Operation op : collectives) {
     rules_.push_back({.op = op, .choice = parse_choice(catalogue(), op, "native")});
     if (reduces(op)) rules_.push_back({.op = op, .choice = parse_choice(catalogue(), op, "native_exact")});
+  }
+  for (const std::string_view protocol : {"eager", "native", "pipeline"}) {
+    rules_.push_back({.op = Operation::p2p, .choice = parse_choice(catalogue(), Operation::p2p, protocol)});
   }
 }
 
@@ -55,6 +58,17 @@ const Selector::Entry& Plan::select(const Facts& facts, const Selector::Entry* a
   });
   ensure(found != rest.end(), "a safe default serves every call");
   return *found;
+}
+
+const Choice* Plan::carrier(const Facts& guess) const {
+  if (guess.problem.bytes > std::max(guess.eager_limit_bytes, always_carried_bytes)) return nullptr;
+  const auto carries = [](const Choice& choice) { return catalogue()[choice.algorithm].carries; };
+  if (const std::optional<Choice>& choice = forced(Operation::p2p)) {
+    if (carries(*choice) && obstacle(*choice, guess).empty()) return &*choice;
+    if (guess.problem.bytes > always_carried_bytes) return nullptr;
+  }
+  const Choice& selected = select(guess).choice;
+  return carries(selected) ? &selected : nullptr;
 }
 
 }  // namespace trimtab

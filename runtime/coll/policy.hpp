@@ -1,4 +1,4 @@
-// What decides a call's algorithm: a forced choice, else a table, else the built-in table, else Open MPI.
+// What decides a call's algorithm: a forced choice, else a table, else the built-in table, else a safe default.
 #pragma once
 
 #include <array>
@@ -54,6 +54,10 @@ class Plan {
   // The first rule that matches and whose algorithm can run, past `after` if that is given. One always exists,
   // unless `after` is a safe default. Forced choices play no part.
   [[nodiscard]] const Selector::Entry& select(const Facts& facts, const Selector::Entry* after = nullptr) const;
+
+  // The protocol, forced or selected, by which a sender carries its data; null if it must announce the message.
+  // `guess` holds senders_guess() of the message.
+  [[nodiscard]] const Choice* carrier(const Facts& guess) const;
 
   [[nodiscard]] const Selector& selector() const { return selector_; }
 

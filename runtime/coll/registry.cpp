@@ -4,17 +4,11 @@
 
 #include "coll/algorithms.hpp"
 #include "coll/entry.hpp"
+#include "coll/message_preconditions.hpp"
 #include "core/text.hpp"
 
 namespace trimtab {
 namespace {
-
-struct Precondition {
-  std::string_view text;
-  std::string_view (*obstacle)(const Parameters& parameters, const Facts& facts);
-};
-
-std::string_view unless(bool holds, std::string_view obstacle) { return holds ? "" : obstacle; }
 
 std::string_view on_one_node(const Facts& facts) {
   if (facts.problem.shape.nodes > 1) return "the ranks are on several nodes";
@@ -97,16 +91,57 @@ struct Registry {
     std::string_view summary;
     Precondition precondition;
     std::vector<ParameterInfo> parameters;
+    bool carries = false;
   };
 
   void add(std::initializer_list<Operation> operations, const Family& family, Entry how) {
     for (const Operation op : operations) {
-      infos.push_back({op, family.name, family.summary, family.parameters});
+      infos.push_back({op, family.name, family.summary, family.parameters, family.carries});
       entries.push_back(how);
       preconditions.push_back(family.precondition);
     }
   }
 };
+
+void add_protocols(Registry& all) {
+  constexpr std::size_t k = kibibyte;
+  constexpr bool carries = true;
+  const auto add = [&](const Registry::Family& family) { all.add({Operation::p2p}, family, {}); };
+  const auto depth = [](std::size_t standard, std::vector<std::size_t> sweep) {
+    return ParameterInfo{"depth", &Parameters::depth, standard, 1, 8, std::move(sweep), "chunks in flight"};
+  };
+  const ParameterInfo kernel{
+      "kernel", &Parameters::kernel, 1, 0, 1, {0, 1}, "1 copies by a kernel, 0 by the copy engine where it can"};
+  const ParameterInfo staged_chunk = chunk(512 * k, {128 * k, 512 * k, 2048 * k});
+
+  add({"eager", "copied to pinned memory, carried by the message, and copied up", needs::eager, {}, carries});
+  add({"eager_kernel", "as eager, by kernels that raise a flag", needs::eager_kernel, {}, carries});
+  add({"cma", "the receiver reads the source by cross-memory attach", needs::cma});
+  add({"ipc_get", "the receiver maps the source and copies", needs::ipc_get, {kernel}});
+  add({"ipc_put", "the sender maps the destination and copies", needs::ipc_put, {kernel}});
+  add({"ipc_leader", "the lower rank maps the other's buffer and copies", needs::ipc_leader, {kernel}});
+  add({"ipc_bounce",
+       "chunks through a ring in GPU memory that stays mapped",
+       needs::ipc_bounce,
+       {chunk(4096 * k, {1024 * k, 4096 * k}), depth(2, {2})}});
+  add({"shared_pipeline",
+       "chunks through a shared segment that both ranks pin",
+       needs::shared_pipeline,
+       {staged_chunk, depth(4, {2, 4})}});
+  add({"pipeline",
+       "chunks are copied down, sent by Open MPI and copied up",
+       needs::pipeline,
+       {staged_chunk, depth(4, {2, 4})}});
+  add({"managed",
+       "each side moves managed pages from where they are, with prefetch",
+       needs::managed,
+       {chunk(1024 * k, {256 * k, 1024 * k, 4096 * k}), depth(4, {4})}});
+  add({"compressed",
+       "as pipeline, with a lossless codec",
+       needs::compressed,
+       {chunk(1024 * k, {256 * k, 1024 * k, 4096 * k}), depth(4, {4})}});
+  add({"native", "Open MPI moves the program's own buffers", needs::native, {}, carries});
+}
 
 Registry make_registry() {
   using enum Operation;
@@ -169,6 +204,7 @@ Registry make_registry() {
           {"native", "Open MPI's own collective", open_mpi_is_right}, {native});
   all.add({reduce, allreduce},
           {"native_exact", "Open MPI's collective with trimtab's reduction loop", open_mpi_is_wrong}, {native_exact});
+  add_protocols(all);
   return all;
 }
 

@@ -16,6 +16,8 @@ struct Parameters {
   std::size_t chunk_bytes = 0;
   std::size_t radix = 0;
   std::size_t nontemporal = 0;
+  std::size_t depth = 0;
+  std::size_t kernel = 0;
 
   bool operator==(const Parameters&) const = default;
 };
@@ -35,6 +37,7 @@ struct AlgorithmInfo {
   std::string_view name;
   std::string_view summary;
   std::vector<ParameterInfo> parameters;
+  bool carries = false;  // a p2p protocol by which the sender puts the data in the message itself
 };
 
 using Catalogue = std::span<const AlgorithmInfo>;

@@ -7,20 +7,31 @@
 
 namespace trimtab {
 
-enum class Operation : std::uint8_t { barrier, bcast, reduce, allreduce, allgather, alltoall };
+enum class Operation : std::uint8_t { barrier, bcast, reduce, allreduce, allgather, alltoall, p2p };
 
 inline constexpr std::array all_operations{Operation::barrier,   Operation::bcast,     Operation::reduce,
-                                           Operation::allreduce, Operation::allgather, Operation::alltoall};
+                                           Operation::allreduce, Operation::allgather, Operation::alltoall,
+                                           Operation::p2p};
+inline constexpr std::array collectives{Operation::barrier,   Operation::bcast,     Operation::reduce,
+                                        Operation::allreduce, Operation::allgather, Operation::alltoall};
 
-// Ordered by distance from the CPU. A call whose buffers differ in kind counts as the first kind among them.
+// Ordered by distance from the CPU. A collective whose buffers differ in kind counts as the first kind among them.
 enum class MemoryKind : std::uint8_t { host, pinned, managed, device };
 
 inline constexpr std::array all_memory_kinds{MemoryKind::host, MemoryKind::pinned, MemoryKind::managed,
                                              MemoryKind::device};
 
+// Where the two buffers of a message lie. `gpu` means that both are managed or device memory of one GPU.
+enum class Locality : std::uint8_t { gpu, node, remote };
+
+inline constexpr std::array all_localities{Locality::gpu, Locality::node, Locality::remote};
+
 constexpr bool reduces(Operation op) { return op == Operation::reduce || op == Operation::allreduce; }
 constexpr bool has_root(Operation op) { return op == Operation::bcast || op == Operation::reduce; }
 constexpr bool cpu_can_access(MemoryKind kind) { return kind <= MemoryKind::pinned; }
+constexpr bool can_lie(MemoryKind from, MemoryKind to, Locality peer) {
+  return peer != Locality::gpu || (!cpu_can_access(from) && !cpu_can_access(to));
+}
 
 // How a communicator's ranks lie on nodes.
 struct Shape {
@@ -35,21 +46,27 @@ struct Shape {
 struct Problem {
   Operation op = Operation::barrier;
   // Packed bytes: the whole buffer for bcast, reduce and allreduce; what one rank sends to one other for allgather
-  // and alltoall; 0 for barrier.
+  // and alltoall; the message for p2p; 0 for barrier.
   std::size_t bytes = 0;
-  MemoryKind memory = MemoryKind::host;
-  Shape shape;
-  int ranks_per_gpu = 0;  // on the fullest GPU; 0 for host memory
-  bool mps = false;       // every rank reaches its GPU through the Multi-Process Service
+  MemoryKind memory = MemoryKind::host;  // for p2p, the source's
+  Shape shape;                           // for p2p, MPI_COMM_WORLD's
+  int ranks_per_gpu = 0;                 // on the fullest GPU; 0 for host memory and for p2p
+  // Every rank reaches its GPU through the Multi-Process Service. For p2p: every side whose buffer is managed or device
+  // memory does, and there is one.
+  bool mps = false;
+  MemoryKind to = MemoryKind::host;  // p2p only: the destination's kind
+  Locality peer = Locality::node;    // p2p only
 
   bool operator==(const Problem&) const = default;
 };
 
 std::string_view name(Operation op);
 std::string_view name(MemoryKind kind);
+std::string_view name(Locality peer);
 
 // These ignore letter case, and throw Fault::bad_input with the nearest valid name.
 Operation parse_operation(std::string_view text);
 MemoryKind parse_memory_kind(std::string_view text);
+Locality parse_locality(std::string_view text);
 
 }  // namespace trimtab

@@ -47,20 +47,18 @@ Range read_range(const std::optional<Field>& field, std::size_t (Field::*read_en
   return range;
 }
 
-std::vector<MemoryKind> read_memory(const Field& field) {
-  std::vector<MemoryKind> kinds;
-  const auto add = [&](const Field& item) {
+template <typename Value>
+std::vector<Value> read_names(const Field& rule, std::string_view key, Value (*parse)(std::string_view)) {
+  const std::optional<Field> field = rule.find(key);
+  if (!field) return {};
+  std::vector<Value> values;
+  for (const Field& item : field->is_list() ? field->items() : std::vector{*field}) {
     const std::string word = item.text();
-    const MemoryKind kind = item.located([&] { return parse_memory_kind(word); });
-    if (std::ranges::find(kinds, kind) == kinds.end()) kinds.push_back(kind);
-  };
-  if (field.is_list()) {
-    std::ranges::for_each(field.items(), add);
-  } else {
-    add(field);
+    const Value value = item.located([&] { return parse(word); });
+    if (std::ranges::find(values, value) == values.end()) values.push_back(value);
   }
-  if (kinds.empty()) field.fail(R"(the list is empty; name a memory kind, or leave "memory" out to match all)");
-  return kinds;
+  if (values.empty()) field->fail(fmt::format(R"(the list is empty; add a name, or leave "{}" out to match all)", key));
+  return values;
 }
 
 Choice read_choice(const Field& rule, Operation op, Catalogue catalogue) {
@@ -77,13 +75,20 @@ Choice read_choice(const Field& rule, Operation op, Catalogue catalogue) {
 }
 
 Rule read_rule(const Field& field, Catalogue catalogue) {
-  field.allow_only({"op", "memory", "nodes", "ranks_per_node", "ranks_per_gpu", "mps", "bytes", "algorithm",
-                    "parameters", "gain", "note"});
+  field.allow_only({"op", "memory", "to", "peer", "nodes", "ranks_per_node", "ranks_per_gpu", "mps", "bytes",
+                    "algorithm", "parameters", "gain", "note"});
   Rule rule;
   const Field op = field.require("op", R"("allreduce")");
   const std::string op_name = op.text();
   rule.op = op.located([&] { return parse_operation(op_name); });
-  if (const auto memory = field.find("memory")) rule.memory = read_memory(*memory);
+  for (const std::string_view key : {"to", "peer"}) {
+    if (const auto condition = field.find(key); condition && rule.op != Operation::p2p) {
+      condition->fail(fmt::format("only a p2p rule has this condition; remove it from this {} rule", name(rule.op)));
+    }
+  }
+  rule.memory = read_names(field, "memory", parse_memory_kind);
+  rule.to = read_names(field, "to", parse_memory_kind);
+  rule.peer = read_names(field, "peer", parse_locality);
   rule.nodes = read_range(field.find("nodes"), &Field::count);
   rule.ranks_per_node = read_range(field.find("ranks_per_node"), &Field::count);
   rule.ranks_per_gpu = read_range(field.find("ranks_per_gpu"), &Field::count);

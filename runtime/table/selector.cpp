@@ -1,7 +1,5 @@
 #include "table/selector.hpp"
 
-#include <algorithm>
-
 namespace trimtab {
 
 Selector::Selector(std::span<const Rule> rules, const Shape& shape) {
@@ -11,10 +9,16 @@ Selector::Selector(std::span<const Rule> rules, const Shape& shape) {
         !rule.ranks_per_node.contains(static_cast<std::size_t>(shape.ranks_per_node))) {
       continue;
     }
+    unsigned destinations = 0;
+    for (const MemoryKind to : all_memory_kinds) {
+      for (const Locality peer : all_localities) {
+        if (admits(rule.to, to) && admits(rule.peer, peer)) destinations |= destination_bit(to, peer);
+      }
+    }
     for (const MemoryKind memory : all_memory_kinds) {
-      if (!rule.memory.empty() && std::ranges::find(rule.memory, memory) == rule.memory.end()) continue;
+      if (!admits(rule.memory, memory)) continue;
       entries_[static_cast<std::size_t>(rule.op)][static_cast<std::size_t>(memory)].push_back(
-          {rule.bytes, rule.ranks_per_gpu, rule.mps, rule.choice, index});
+          {rule.bytes, rule.ranks_per_gpu, rule.mps, static_cast<std::uint16_t>(destinations), rule.choice, index});
     }
   }
 }

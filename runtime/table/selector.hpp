@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
@@ -19,12 +20,14 @@ class Selector {
     Range bytes;
     Range ranks_per_gpu;
     std::optional<bool> mps;
+    std::uint16_t destinations = 0;  // the sum of destination_bit() over those that match
     Choice choice;
     std::size_t rule = 0;  // its index among the rules given
 
     [[nodiscard]] bool matches(const Problem& problem) const {
       return bytes.contains(problem.bytes) && ranks_per_gpu.contains(static_cast<std::size_t>(problem.ranks_per_gpu)) &&
-             mps.value_or(problem.mps) == problem.mps;
+             mps.value_or(problem.mps) == problem.mps &&
+             (destinations & destination_bit(problem.to, problem.peer)) != 0;
     }
   };
 
@@ -36,6 +39,10 @@ class Selector {
   }
 
  private:
+  static constexpr unsigned destination_bit(MemoryKind to, Locality peer) {
+    return 1U << (static_cast<std::size_t>(peer) * all_memory_kinds.size() + static_cast<std::size_t>(to));
+  }
+
   std::array<std::array<std::vector<Entry>, all_memory_kinds.size()>, all_operations.size()> entries_;
 };
 

@@ -1,6 +1,7 @@
 // A selection table in memory. docs/tables.md describes the file.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -34,6 +35,8 @@ struct Range {
 struct Rule {
   Operation op = Operation::barrier;
   std::vector<MemoryKind> memory;  // empty for every kind
+  std::vector<MemoryKind> to;      // likewise; these two are for p2p only
+  std::vector<Locality> peer;
   Range nodes;
   Range ranks_per_node;
   Range ranks_per_gpu;
@@ -45,6 +48,12 @@ struct Rule {
 
   bool operator==(const Rule&) const = default;
 };
+
+// Whether one of a rule's lists lets `value` through.
+template <typename Value>
+bool admits(const std::vector<Value>& list, Value value) {
+  return list.empty() || std::ranges::find(list, value) != list.end();
+}
 
 using Properties = std::map<std::string, std::string>;
 

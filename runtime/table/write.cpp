@@ -47,9 +47,11 @@ std::string range_json(const Range& range, std::string (*end_json)(std::size_t))
   return ends.on_one_line();
 }
 
-std::string memory_json(std::span<const MemoryKind> kinds) {
+template <typename Value>
+std::string names_json(const std::vector<Value>& values) {
   std::vector<std::string> names;
-  for (const MemoryKind kind : kinds) names.push_back(json_string(name(kind)));
+  names.reserve(values.size());
+  for (const Value value : values) names.push_back(json_string(name(value)));
   const std::string joined = fmt::format("{}", fmt::join(names, ", "));
   return names.size() > 1 ? fmt::format("[{}]", joined) : joined;
 }
@@ -79,7 +81,9 @@ std::string format_rule(const Rule& rule, Catalogue catalogue) {
   }
   ObjectText object;
   object.add_text("op", name(rule.op));
-  object.add("memory", memory_json(rule.memory));
+  object.add("memory", names_json(rule.memory));
+  object.add("to", names_json(rule.to));
+  object.add("peer", names_json(rule.peer));
   object.add("nodes", range_json(rule.nodes, count_json));
   object.add("ranks_per_node", range_json(rule.ranks_per_node, count_json));
   object.add("ranks_per_gpu", range_json(rule.ranks_per_gpu, count_json));
@@ -107,8 +111,13 @@ std::string format_table(const Table& table, Catalogue catalogue) {
 std::string canonical_rule(Rule rule, Catalogue catalogue) {
   rule.gain.reset();
   rule.note.clear();
-  std::ranges::sort(rule.memory);
-  if (std::ranges::equal(rule.memory, all_memory_kinds)) rule.memory.clear();
+  const auto normalise = [](auto& list, const auto& all) {
+    std::ranges::sort(list);
+    if (std::ranges::equal(list, all)) list.clear();
+  };
+  normalise(rule.memory, all_memory_kinds);
+  normalise(rule.to, all_memory_kinds);
+  normalise(rule.peer, all_localities);
   for (Range* const range : {&rule.nodes, &rule.ranks_per_node}) range->min = std::max<std::size_t>(range->min, 1);
   return format_rule(rule, catalogue);
 }

@@ -54,7 +54,7 @@ void expect_registry_outcomes(const Results& results, const std::vector<Operatio
 
 TEST(BenchColl, ChecksAndTimesEveryAlgorithmOnHostMemory) {
   const Results results = benchmark("-n 3 --sizes 7,70001");
-  expect_registry_outcomes(results, {all_operations.begin(), all_operations.end()});
+  expect_registry_outcomes(results, {collectives.begin(), collectives.end()});
   EXPECT_EQ(results.provenance.machine.at("cores"), describe_machine().at("cores"));
   EXPECT_TRUE(mentions(results.provenance.libraries.at("mpi"), "Open MPI"));
   EXPECT_TRUE(mentions(results.provenance.command, "--sizes 7,70001"));
@@ -62,7 +62,7 @@ TEST(BenchColl, ChecksAndTimesEveryAlgorithmOnHostMemory) {
 
 TEST(BenchColl, ChecksAndTimesEveryAlgorithmOnASimulatedGpu) {
   const Results results = benchmark("-n 2 --sizes 1001 --memory pinned,managed,device", simulated_gpu);
-  expect_registry_outcomes(results, {all_operations.begin() + 1, all_operations.end()});
+  expect_registry_outcomes(results, {collectives.begin() + 1, collectives.end()});
   for (const Row& row : results.rows) EXPECT_GT(row.problem.ranks_per_gpu, 0);
 }
 

@@ -50,7 +50,7 @@ Bytes output_of(const Trial& trial) {
 }
 
 TEST(Check, AcceptsTheRightAnswerAndFindsOneWrongBitInIt) {
-  for (const Operation op : std::span{all_operations}.subspan(1)) {
+  for (const Operation op : std::span{collectives}.subspan(1)) {
     for (int rank = 0; rank < trial_ranks; ++rank) {
       const Trial trial = trial_of(op, rank, reduces(op) ? 40000 : 40001);
       Bytes output = output_of(trial);

@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "tests/cli/cli.hpp"
 
 namespace trimtab {
@@ -68,6 +70,50 @@ TEST_F(Explain, HonoursTheRuntimesVariables) {
       mentions(explain(call, {{"TRIMTAB_FORCE", "bcast=native"}}), "algorithm  native\nchosen by  TRIMTAB_FORCE"));
   EXPECT_TRUE(mentions(explain(call, {{"TRIMTAB_DISABLE", "1"}}), "chosen by  TRIMTAB_DISABLE"));
   EXPECT_TRUE(wins(5, call, {{"TRIMTAB_VIRTUAL_NODES", "2"}}));
+}
+
+TEST_F(Explain, GivesAMessageTheBuiltInProtocolOfItsRoute) {
+  for (const auto& [call, protocol] : std::initializer_list<std::pair<std::string_view, std::string_view>>{
+           {"256K --to pinned", "native"},
+           {"262145 --to pinned", "cma"},
+           {"1M --peer remote", "native"},
+           {"4096 --memory device", "eager"},
+           {"4097 --memory device --peer gpu", "shared_pipeline"},
+           {"4194305 --memory device --peer gpu", "ipc_leader"},
+           {"4097 --memory device --peer gpu --mps", "ipc_get"},
+           {"4097 --memory device --peer node", "ipc_get"},
+           {"64K --memory device --peer remote", "eager"},
+           {"65537 --memory device --peer remote", "pipeline"},
+           {"1M --memory device --to managed", "managed"},
+           {"1M --memory device --to host", "shared_pipeline"}}) {
+    EXPECT_THAT(explain(fmt::format("--op p2p --bytes {}", call)),
+                testing::ContainsRegex(fmt::format("algorithm  {}[:\n]", protocol)));
+  }
+}
+
+TEST_F(Explain, TellsThatASenderGoesByItsOwnKind) {
+  write_table("site.json", R"(
+    {"op": "p2p", "memory": "device", "to": "host", "algorithm": "pipeline"},
+    {"op": "p2p", "memory": "device", "to": "device", "bytes": {"max": "32K"}, "algorithm": "eager_kernel"})");
+  constexpr std::string_view route = "--op p2p --memory device --to host";
+  EXPECT_TRUE(wins(1, fmt::format("{} --bytes 32K", route)));
+  EXPECT_TRUE(wins(0, fmt::format("{} --bytes 32769", route)));
+  EXPECT_TRUE(mentions(explain(fmt::format("{} --bytes 32K", route)), "goes by device to device memory, peer node"));
+}
+
+TEST_F(Explain, CarriesASmallMessageWhateverIsForced) {
+  const Environment forced{{"TRIMTAB_FORCE", "p2p=cma"}};
+  EXPECT_TRUE(mentions(explain("--op p2p --bytes 4096", forced), "algorithm  native"));
+  EXPECT_TRUE(mentions(explain("--op p2p --bytes 4097", forced), "algorithm  cma\nchosen by  TRIMTAB_FORCE"));
+  EXPECT_TRUE(mentions(complaint_of("explain --op p2p --bytes 4097 --to device", forced), "cma cannot run"));
+}
+
+TEST_F(Explain, RefusesAMessageThatCannotExist) {
+  EXPECT_TRUE(mentions(complaint_of("explain --op p2p --bytes 8 --peer gpu"), "needs managed or device memory"));
+  EXPECT_TRUE(mentions(complaint_of("explain --op p2p --bytes 8 --peer remote --nodes 1"), "needs 2 nodes"));
+  EXPECT_TRUE(mentions(complaint_of("explain --op p2p --bytes 8 --peer remot"), R"(did you mean "remote"?)"));
+  EXPECT_TRUE(mentions(complaint_of("explain --op bcast --bytes 8 -n 2 --to host"), "only to --op p2p"));
+  EXPECT_TRUE(mentions(complaint_of("explain --op bcast --bytes 8"), "as in --ranks 4"));
 }
 
 TEST_F(Explain, RefusesAForcedAlgorithmThatCannotRun) {

@@ -23,7 +23,9 @@ TEST(Review, FindsConditionsThatNoCallMeets) {
         R"("op": "barrier", "bytes": {"min": 1})", R"("op": "barrier", "memory": "device")",
         R"("op": "bcast", "memory": "host", "mps": true)", R"("op": "bcast", "memory": "host", "ranks_per_gpu": 1)",
         R"("op": "bcast", "memory": "device", "ranks_per_gpu": 0)",
-        R"("op": "bcast", "ranks_per_node": 2, "ranks_per_gpu": 3)"}) {
+        R"("op": "bcast", "ranks_per_node": 2, "ranks_per_gpu": 3)", R"("op": "p2p", "to": "pinned", "peer": "gpu")",
+        R"("op": "p2p", "nodes": 1, "peer": "remote")", R"("op": "p2p", "ranks_per_gpu": 2)",
+        R"("op": "p2p", "memory": "host", "to": "pinned", "mps": true)"}) {
     EXPECT_TRUE(mentions(review_of({fmt::format(R"({}, "algorithm": "native")", conditions)}), "0: never matches"))
         << conditions;
   }
@@ -61,6 +63,23 @@ TEST(Review, AcceptsAFallbackForAnAlgorithmThatMayGiveWay) {
   EXPECT_EQ(review_of({R"("op": "reduce", "memory": "device", "algorithm": "ipc_slices")",
                        R"("op": "reduce", "memory": "device", "algorithm": "flat")"}),
             "");
+}
+
+TEST(Review, KnowsThatOnlyTheSendersGuessCarriesData) {
+  for (const char* route : {R"("memory": "device", "to": "host")", R"("peer": "gpu")"}) {
+    EXPECT_TRUE(mentions(review_of({fmt::format(R"("op": "p2p", {}, "algorithm": "eager")", route)}), "can never run"));
+  }
+  EXPECT_EQ(review_of({R"("op": "p2p", "memory": "device", "to": "device", "peer": "node", "algorithm": "eager")"}),
+            "");
+  EXPECT_TRUE(mentions(review_of({R"("op": "p2p", "bytes": {"max": "4K"}, "algorithm": "ipc_get")"}), "can never run"));
+}
+
+TEST(Review, ComparesTheDestinationsAndPeersOfMessages) {
+  constexpr std::string_view narrow = R"("op": "p2p", "to": "device", "peer": "node", "algorithm": "shared_pipeline")";
+  constexpr std::string_view wide = R"("op": "p2p", "to": ["host", "device"], "algorithm": "pipeline")";
+  EXPECT_EQ(review_of({narrow, wide}), "");
+  EXPECT_TRUE(mentions(review_of({wide, narrow}), "1: hidden by rules[0]"));
+  EXPECT_EQ(review_of({R"("op": "p2p", "peer": "remote", "algorithm": "pipeline")", narrow}), "");
 }
 
 TEST(Review, FindsNoIdleRuleInTheBuiltInTable) {

@@ -37,8 +37,10 @@ std::string schema_of_catalogue() {
   std::vector<std::string> algorithms;
   for (const AlgorithmInfo& algorithm : catalogue()) algorithms.push_back(schema_of_algorithm(algorithm));
   return fmt::format(
-      "\n    \"op\": {},\n    \"memory\": {},\n    \"choice\": {{\"anyOf\": [\n      {}\n    ]}}\n  }}\n}}\n",
-      schema_enum(all_operations), schema_enum(all_memory_kinds), fmt::join(algorithms, ",\n      "));
+      "\n    \"op\": {},\n    \"memory\": {},\n    \"locality\": {},\n    \"choice\": {{\"anyOf\": [\n      {}\n    "
+      "]}}\n  }}\n}}\n",
+      schema_enum(all_operations), schema_enum(all_memory_kinds), schema_enum(all_localities),
+      fmt::join(algorithms, ",\n      "));
 }
 
 std::vector<std::string> shipped_tables() {
@@ -116,6 +118,8 @@ TEST_F(SchemaValidator, AcceptsTheShippedTablesAndWhatTheWriterWrites) {
   for (std::size_t index = 0; index < catalogue().size(); ++index) {
     table.rules.push_back({.op = catalogue()[index].op, .choice = standard_choice(catalogue(), index)});
   }
+  table.rules.back().to = {MemoryKind::device};
+  table.rules.back().peer = {Locality::gpu, Locality::node};
   std::vector<std::string> files = shipped_tables();
   files.push_back(scratch_.write("written.json", format_table(table, catalogue())));
   EXPECT_EQ(verdicts(files), std::vector<std::string>(files.size(), "valid"))
@@ -142,6 +146,7 @@ TEST_F(SchemaValidator, RefusesWhatTheReaderRefuses) {
                                                                             {"64K", "64Q"},
                                                                             {R"("nodes": 1)", R"("nodes": -1)"},
                                                                             {R"("min": 3)", R"("least": 3)"},
+                                                                            {R"("nodes": 1)", R"("peer": "node")"},
                                                                             {"true", "1"}}) {
     std::string text = sample;
     text.replace(text.find(good), good.size(), bad);

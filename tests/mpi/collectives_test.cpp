@@ -9,7 +9,7 @@
 namespace trimtab::simulation {
 namespace {
 
-constexpr auto data_operations = std::span{all_operations}.subspan(1);
+constexpr auto data_operations = std::span{collectives}.subspan(1);
 
 TEST_P(EveryMemoryKind, EveryAlgorithmIsRightWhateverTypesTheRanksUse) {
   unsigned seed = 0;

@@ -41,7 +41,7 @@ class RandomProgram {
     const int ranks = cluster.world().size();
     const std::array comms{&cluster.world(), &cluster.make_communicator(cluster.world().members)};
     for (unsigned index = 0; index < 5 * channel_depth; ++index) {
-      const Operation op = all_operations[below(all_operations.size())];
+      const Operation op = collectives[below(collectives.size())];
       const std::size_t bytes = op == Operation::barrier ? 0 : 8 + below(1U << below(13)) * 8;
       const Case call{op, bytes, static_cast<int>(below(ranks)), below(2) == 0, word_bytes << below(2), index};
       const bool mostly_device = below(3) == 0;
@@ -92,7 +92,7 @@ TEST(Execution, RandomProgramsWithAllCallsInFlightAreRight) {
 TEST(Execution, EveryAssignmentOfHostAndDeviceBuffersToThreeRanksWorks) {
   Cluster cluster{{.ranks = 3, .gpus = 1}};
   const Policy policy;
-  for (const Operation op : std::span{all_operations}.subspan(1)) {
+  for (const Operation op : std::span{collectives}.subspan(1)) {
     for (unsigned assignment = 0; assignment < 64; ++assignment) {
       const auto place = [&](int bit) {
         return Placement{(assignment >> bit & 1) != 0 ? MemoryKind::device : MemoryKind::host};
@@ -226,7 +226,7 @@ TEST(Execution, ARankThatFailsBeforeItStartsFailsItsPeersAndKeepsTheOrder) {
 TEST(Execution, CrossMemoryAttachRefusedMidwayOnOneRankLosesNothingAndIsToldOnce) {
   Cluster cluster{{.ranks = 4}};
   testing::internal::CaptureStderr();
-  for (const Operation op : std::span{all_operations}.subspan(1)) {
+  for (const Operation op : std::span{collectives}.subspan(1)) {
     const Policy policy = with_rules(fmt::format(
         R"({{"op": "{}", "algorithm": "cma"}}, {{"op": "{}", "algorithm": "native"}})", name(op), name(op)));
     for (const bool in_place : {false, true}) {

@@ -78,6 +78,7 @@ void compose_affine(const std::uint32_t* left, std::uint32_t* right) {
 std::vector<Choice> choices_to_test() {
   std::vector<Choice> choices;
   for (std::size_t algorithm = 0; algorithm < catalogue().size(); ++algorithm) {
+    if (catalogue()[algorithm].op == Operation::p2p) continue;
     Choice choice = standard_choice(catalogue(), algorithm);
     choices.push_back(choice);
     if (choice.parameters.chunk_bytes != 0) choice.parameters.chunk_bytes = 2048;

@@ -46,6 +46,17 @@ TEST(Selector, MatchesOnlyTheListedMemoryKinds) {
   }
 }
 
+TEST(Selector, MatchesAMessageByDestinationAndPeer) {
+  const Table table = table_of(R"({"op": "p2p", "to": ["Host", "device"], "peer": "remote", "algorithm": "native"})");
+  for (const MemoryKind to : all_memory_kinds) {
+    for (const Locality peer : all_localities) {
+      EXPECT_EQ(matching_rules(table, {.op = Operation::p2p, .to = to, .peer = peer}).size(),
+                peer == Locality::remote && (to == MemoryKind::host || to == MemoryKind::device) ? 1U : 0U);
+    }
+  }
+  EXPECT_EQ(table_from(format_table(table, small_catalogue())), table);
+}
+
 TEST(Selector, TellsRanksUnderMpsFromOthers) {
   for (const bool mps : {false, true}) {
     EXPECT_EQ(condition_holds(R"("mps": true)", {.mps = mps}), mps);

@@ -18,7 +18,7 @@ constexpr Operation allreduce = Operation::allreduce;
 Scope whole_node(std::vector<int> ranks, std::vector<MemoryKind> memory, double budget_seconds) {
   return {.host_ranks = ranks,
           .gpu_ranks = std::move(ranks),
-          .ops = {all_operations.begin(), all_operations.end()},
+          .ops = {collectives.begin(), collectives.end()},
           .memory = std::move(memory),
           .budget_seconds = budget_seconds};
 }
@@ -31,7 +31,7 @@ ModelCall host_call(std::size_t bytes) { return {{allreduce, MemoryKind::host, b
 std::vector<double> regrets(const SyntheticMachine& machine, const Tuning& tuning, MemoryKind memory, int ranks) {
   const std::size_t limit = (memory == MemoryKind::host ? 16 : 64) * mebibyte;
   std::vector<double> ratios;
-  for (const Operation op : std::span{all_operations}.subspan(1)) {
+  for (const Operation op : std::span{collectives}.subspan(1)) {
     for (ModelCall call{{op, memory, 8}, ranks}; receive_bytes(call.cell, ranks) <= limit; call.cell.bytes *= 2) {
       ratios.push_back(machine.time_us(tuning.table.rules, call) / machine.best_us(call));
     }

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace trimtab {
@@ -23,15 +24,18 @@ void copy_on_host(const StridedCopy& copy) {
   }
 }
 
-void copy_runs(const Buffer& buffer, const BufferCopy& other, bool into_buffer) {
+// `offset` and `bytes` choose among the buffer's packed bytes.
+template <bool IntoBuffer>
+void copy_runs(const Buffer& buffer, std::size_t offset, std::size_t bytes, const BufferCopy& other) {
+  ensure(offset + bytes <= buffer.packed_bytes(), "a packed range lies within its buffer");
   const bool packed = other.arrangement == Arrangement::packed;
   std::ptrdiff_t packed_offset = 0;
-  buffer.layout->for_each_run(buffer.count, [&](const Runs& runs) {
+  buffer.layout->for_each_run_between(buffer.count, offset, offset + bytes, [&](const Runs& runs) {
     std::byte* const here = displace(buffer.base, runs.offset);
     std::byte* const there = displace(other.base, packed ? packed_offset : runs.offset);
     const std::ptrdiff_t other_stride = packed ? static_cast<std::ptrdiff_t>(runs.bytes) : runs.stride;
-    const StridedCopy copy = into_buffer ? StridedCopy{here, there, runs.bytes, runs.count, runs.stride, other_stride}
-                                         : StridedCopy{there, here, runs.bytes, runs.count, other_stride, runs.stride};
+    const StridedCopy copy = IntoBuffer ? StridedCopy{here, there, runs.bytes, runs.count, runs.stride, other_stride}
+                                        : StridedCopy{there, here, runs.bytes, runs.count, other_stride, runs.stride};
     if (other.device != nullptr) {
       other.device->copy(copy);
     } else {
@@ -51,18 +55,40 @@ Location locate(const Buffer& buffer, Driver& driver) {
   const auto id_at = [&](std::ptrdiff_t offset) { return driver.locate(displace(buffer.base, offset)).allocation.id; };
   if (footprint.bytes() < 64 * gibibyte && id_at(footprint.begin) == id_at(footprint.end - 1)) return farthest;
 
+  const std::uint64_t first_id = farthest.allocation.id;
+  const Device* gpu = nullptr;  // of the parts that are device memory
+  Spread spread = Spread::one_allocation;
   buffer.layout->for_each_run(buffer.count, [&](const Runs& runs) {
     const std::ptrdiff_t last = runs.offset + static_cast<std::ptrdiff_t>(runs.count - 1) * runs.stride;
     for (const std::ptrdiff_t offset : {runs.offset, last}) {
       const Location location = driver.locate(displace(buffer.base, offset));
       if (!cpu_can_access(location.kind)) location.device->adopt(location.allocation);
       if (location.kind > farthest.kind) farthest = location;
+      if (location.allocation.id != first_id) spread = std::max(spread, Spread::within_reach);
+      if (location.kind == MemoryKind::device && gpu == nullptr) gpu = location.device;
+      if (location.kind == MemoryKind::host || (location.kind == MemoryKind::device && location.device != gpu)) {
+        spread = Spread::beyond_reach;
+      }
     }
   });
+  farthest.spread = gpu == nullptr || gpu == farthest.device ? spread : Spread::beyond_reach;
   return farthest;
 }
 
-void copy_out_of(const Buffer& buffer, const BufferCopy& copy) { copy_runs(buffer, copy, false); }
-void copy_into(const Buffer& buffer, const BufferCopy& copy) { copy_runs(buffer, copy, true); }
+void copy_out_of(const Buffer& buffer, const BufferCopy& copy) {
+  copy_runs<false>(buffer, 0, buffer.packed_bytes(), copy);
+}
+void copy_into(const Buffer& buffer, const BufferCopy& copy) {
+  copy_runs<true>(buffer, 0, buffer.packed_bytes(), copy);
+}
+
+void pack_range(const Buffer& buffer, std::size_t offset, std::size_t bytes, std::byte* packed, Device* device) {
+  copy_runs<false>(buffer, offset, bytes, {.base = packed, .device = device});
+}
+
+void unpack_range(const Buffer& buffer, std::size_t offset, std::size_t bytes, const std::byte* packed,
+                  Device* device) {
+  copy_runs<true>(buffer, offset, bytes, {.base = const_cast<std::byte*>(packed), .device = device});
+}
 
 }  // namespace trimtab

@@ -28,7 +28,7 @@ struct Buffer {
 };
 
 // Where a buffer is. A datatype with absolute addresses may span allocations of several kinds: it then counts as the
-// one farthest from the CPU, whose device can copy them all.
+// one farthest from the CPU, whose device can copy them all, and Location::spread says so.
 Location locate(const Buffer& buffer, Driver& driver);
 
 // How a copy of a buffer is arranged: packed, or with the buffer's own offsets.
@@ -43,5 +43,10 @@ struct BufferCopy {
 // Neither touches the gaps between the buffer's runs.
 void copy_out_of(const Buffer& buffer, const BufferCopy& copy);
 void copy_into(const Buffer& buffer, const BufferCopy& copy);
+
+// A range of the buffer's packed bytes, to or from `packed`, which holds just that range. The CPU copies at once if
+// `device` is null; otherwise the copies are queued there, and adopting the buffer is left to the caller.
+void pack_range(const Buffer& buffer, std::size_t offset, std::size_t bytes, std::byte* packed, Device* device);
+void unpack_range(const Buffer& buffer, std::size_t offset, std::size_t bytes, const std::byte* packed, Device* device);
 
 }  // namespace trimtab

@@ -56,15 +56,33 @@ Part repeated(const Part& part, std::ptrdiff_t offset, std::ptrdiff_t count, std
   return std::make_shared<const Layout>(std::move(copies));
 }
 
+// The size of the floating-point numbers that a predefined type of `bytes` consists of, if it is 4 or 8.
+std::size_t float_bytes_of(MPI_Datatype type, int combiner, std::size_t bytes) {
+  const auto is_among = [&](std::initializer_list<MPI_Datatype> types) {
+    return std::ranges::find(types, type) != types.end();
+  };
+  bool is_real = combiner == MPI_COMBINER_F90_REAL || is_among({MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION});
+  bool is_pair = combiner == MPI_COMBINER_F90_COMPLEX ||
+                 is_among({MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_CXX_FLOAT_COMPLEX, MPI_CXX_DOUBLE_COMPLEX,
+                           MPI_COMPLEX, MPI_DOUBLE_COMPLEX, MPI_2REAL, MPI_2DOUBLE_PRECISION});
+#if defined(MPI_REAL4) && defined(MPI_REAL8) && defined(MPI_COMPLEX8) && defined(MPI_COMPLEX16)
+  is_real |= is_among({MPI_REAL4, MPI_REAL8});
+  is_pair |= is_among({MPI_COMPLEX8, MPI_COMPLEX16});
+#endif
+  if (is_pair) bytes /= 2;
+  return (is_real || is_pair) && (bytes == sizeof(float) || bytes == sizeof(double)) ? bytes : 0;
+}
+
 // Only the value-and-index pairs have a gap inside: the index, an int, ends their true extent.
-Layout predefined_layout(MPI_Datatype type) {
+Layout predefined_layout(MPI_Datatype type, int combiner) {
   MPI_Count bytes = 0;
   MPI_Count lower = 0;
   MPI_Count span = 0;
   PMPI_Type_size_x(type, &bytes);
   PMPI_Type_get_true_extent_x(type, &lower, &span);
-  if (bytes == 0 || span == bytes) return Layout{static_cast<std::size_t>(bytes)};
-  Layout pair{static_cast<std::size_t>(bytes) - sizeof(int)};
+  const auto size = static_cast<std::size_t>(bytes);
+  if (bytes == 0 || span == bytes) return Layout{size, float_bytes_of(type, combiner, size)};
+  Layout pair{size - sizeof(int)};
   pair.append(std::make_shared<const Layout>(sizeof(int)), span - static_cast<std::ptrdiff_t>(sizeof(int)), 1, 0);
   return pair;
 }
@@ -143,7 +161,7 @@ Layout blocks_layout(const Recipe& recipe) {
 
 Layout layout_of(MPI_Datatype type) {
   const Recipe recipe = recipe_of(type);
-  if (is_predefined(recipe.combiner)) return predefined_layout(type);
+  if (is_predefined(recipe.combiner)) return predefined_layout(type, recipe.combiner);
   if (recipe.parts.empty()) return {};
   const Part& part = recipe.parts.front();
   const std::vector<int>& integers = recipe.integers;

@@ -9,8 +9,12 @@ std::ptrdiff_t times(std::size_t count, std::ptrdiff_t stride) { return static_c
 
 }  // namespace
 
-Layout::Layout(std::size_t bytes)
-    : bytes_{bytes}, extent_{static_cast<std::ptrdiff_t>(bytes)}, footprint_{0, extent_}, is_one_run_{bytes > 0} {
+Layout::Layout(std::size_t bytes, std::size_t float_bytes)
+    : bytes_{bytes},
+      extent_{static_cast<std::ptrdiff_t>(bytes)},
+      footprint_{0, extent_},
+      is_one_run_{bytes > 0},
+      float_bytes_{float_bytes} {
   if (bytes > 0) pieces_.push_back({.runs = {.bytes = bytes}});
 }
 
@@ -41,12 +45,14 @@ void Layout::append(const std::shared_ptr<const Layout>& part, std::ptrdiff_t of
   const Footprint added = repeat({part->footprint_.begin + offset, part->footprint_.end + offset}, count, stride);
   footprint_ =
       bytes_ == 0 ? added : Footprint{std::min(footprint_.begin, added.begin), std::max(footprint_.end, added.end)};
-  bytes_ += count * part->bytes_;
+  float_bytes_ = bytes_ == 0 || float_bytes_ == part->float_bytes_ ? part->float_bytes_ : 0;
+  if (identity_.use_count() > 1) identity_ = std::make_shared<char>();
   if (Runs copies{.offset = offset, .count = count, .stride = stride}; part->collapse(copies)) {
     append_runs(copies);
   } else {
-    pieces_.push_back({copies, part});
+    pieces_.push_back({copies, part, bytes_});
   }
+  bytes_ += count * part->bytes_;
   is_one_run_ = pieces_.size() == 1 && !pieces_.front().nested && pieces_.front().runs.count == 1;
 }
 
@@ -63,7 +69,7 @@ void Layout::append_runs(const Runs& runs) {
       return;
     }
   }
-  pieces_.push_back({.runs = runs});
+  pieces_.push_back({.runs = runs, .packed_begin = bytes_});
 }
 
 }  // namespace trimtab

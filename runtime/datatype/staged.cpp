@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "datatype/region.hpp"
 #include "memory/host_copy.hpp"
 
 namespace trimtab {
@@ -24,9 +25,27 @@ Staged Staged::on_host(const Buffer& buffer, Arrangement arrangement, Pool& pool
   return staged;
 }
 
-Task Staged::move(void (*copy)(const Buffer&, const BufferCopy&)) const {
+bool Staged::wants_kernel() const {
+  if (copy_.device == nullptr || buffer_.is_dense()) return false;
+  return scratch_.kind() == MemoryKind::pinned || scratch_.device() == copy_.device;
+}
+
+Task Staged::move(bool into_buffer) const {
   if (!cpu_can_access(buffer_.location.kind)) copy_.device->adopt(buffer_.location.allocation);
-  copy(buffer_, copy_);
+  std::optional<HeldRegion> held;
+  if (wants_kernel()) held = region_of(buffer_, scratch_.pool());
+  if (held) {
+    Transfer transfer{{copy_.base}, held->region, buffer_.packed_bytes()};
+    if (copy_.arrangement == Arrangement::mirrored) {
+      transfer.to = {displace(copy_.base, buffer_.layout->first_offset()), held->region.pattern};
+    }
+    if (into_buffer) std::swap(transfer.to, transfer.from);
+    copy_.device->transfer({&transfer, 1});
+  } else if (into_buffer) {
+    copy_into(buffer_, copy_);
+  } else {
+    copy_out_of(buffer_, copy_);
+  }
   if (copy_.device != nullptr) co_await finished(*copy_.device);
 }
 

@@ -19,11 +19,12 @@ class Staged {
   [[nodiscard]] std::byte* data() const { return copy_.base; }
 
   // From the buffer to the stand-in, and back.
-  Task load() const { return move(copy_out_of); }
-  Task store() const { return move(copy_into); }
+  Task load() const { return move(false); }
+  Task store() const { return move(true); }
 
  private:
-  Task move(void (*copy)(const Buffer&, const BufferCopy&)) const;
+  Task move(bool into_buffer) const;
+  [[nodiscard]] bool wants_kernel() const;
 
   Buffer buffer_;
   Scratch scratch_;

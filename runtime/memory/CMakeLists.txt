@@ -1,4 +1,6 @@
-trimtab_library(memory SOURCES codec.cpp host_copy.cpp host_fold.cpp pool.cpp PUBLIC trimtab_core Threads::Threads)
+trimtab_library(memory
+  SOURCES codec.cpp host_copy.cpp host_fold.cpp pool.cpp table_cache.cpp transfer_batch.cpp
+  PUBLIC trimtab_core Threads::Threads)
 
 # trimtab_driver defines load_driver(). Only programs and the shared library link it, so tests can link another.
 if(TRIMTAB_HAVE_CUDA)

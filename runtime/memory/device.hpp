@@ -11,6 +11,7 @@
 #include "core/problem.hpp"
 #include "core/task.hpp"
 #include "memory/element.hpp"
+#include "memory/transfer.hpp"
 
 namespace trimtab {
 
@@ -73,16 +74,28 @@ class Device {
   virtual std::byte* allocate(MemoryKind kind, std::size_t bytes) = 0;
   virtual void release(MemoryKind kind, std::byte* memory) noexcept = 0;
 
+  // Pins existing host memory, for copies and kernels at the same address. Cheap and true if it is pinned already, and
+  // false if that is refused. One unpin undoes it, however often it was asked for.
+  virtual bool pin(std::byte* memory, std::size_t bytes) = 0;
+  virtual void unpin(std::byte* memory) noexcept = 0;
+
+  // Of managed memory: whether most of it seems to be on the host, and the CPU may touch it while kernels run.
+  virtual bool resides_on_host(const std::byte* memory, std::size_t bytes) = 0;
+  // Queues a move of managed pages to the host or to this GPU. It is a hint, and never throws.
+  virtual void prefetch(const std::byte* memory, std::size_t bytes, bool to_host) = 0;
+
   // Orders later work behind the application's copies and fills of `allocation` that returned before they were done.
   // Returns whether the queue may still be waiting for any.
   virtual bool adopt(const Allocation& allocation) = 0;
 
-  // Queued work. `copy` takes memory of any kind; the kernels of the other two take any but pageable host memory.
+  // Queued work. `copy` takes memory of any kind; the kernels of the others take any but pageable host memory.
   virtual void copy(const StridedCopy& copy) = 0;
   virtual void exchange(const DeviceExchange& exchange) = 0;
   virtual void reduce(const DeviceReduction& reduction) = 0;
+  // Many fuse into one launch and run at once, so none may write what another reads or writes.
+  virtual void transfer(std::span<const Transfer> transfers) = 0;
 
-  // A fence is reached when all work queued before it is done.
+  // A fence is reached when all work queued before it is done. Fences never decrease, and 0 is always reached.
   virtual Fence fence() = 0;
   virtual bool reached(Fence fence) = 0;
 
@@ -98,10 +111,14 @@ inline auto finished(Device& device) {
   return Until{[&device, fence = device.fence()] { return device.reached(fence); }};
 }
 
+// A datatype with absolute addresses may span allocations, of which one GPU's kernels reach either all or not all.
+enum class Spread : std::uint8_t { one_allocation, within_reach, beyond_reach };
+
 struct Location {
   MemoryKind kind = MemoryKind::host;
   Device* device = nullptr;  // null for host memory; lives as long as its driver
   Allocation allocation;
+  Spread spread = Spread::one_allocation;
 };
 
 // The GPUs of one process.

@@ -2,30 +2,81 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
 #include "core/error.hpp"
 #include "memory/host_copy.hpp"
 #include "memory/host_fold.hpp"
+#include "memory/transfer_batch.hpp"
 
 namespace trimtab::simulation {
+
+constexpr std::size_t simulated_page_bytes = 4096;
 
 class SimulatedDevice final : public Device {
  public:
   SimulatedDevice(SimulatedDriver& driver, int gpu) : driver_{driver}, gpu_{gpu} {}
 
   [[nodiscard]] Identity identity() const override {
-    return {.gpu = static_cast<std::uint64_t>(gpu_) + 1, .mps = driver_.options_.mps};
+    return {.gpu = static_cast<std::uint64_t>(gpu_) + 1,
+            .mps = driver_.options_.mps,
+            .has_kernels = driver_.options_.kernels};
   }
 
   std::byte* allocate(MemoryKind kind, std::size_t bytes) override {
     const std::scoped_lock lock{driver_.mutex_};
     if (kind == MemoryKind::pinned ? driver_.faults.allocate_pinned : driver_.faults.allocate_device) return nullptr;
-    return driver_.add_region(std::make_unique<Segment>(bytes), kind, this);
+    if (kind != MemoryKind::pinned) return driver_.map_region(std::make_unique<Segment>(bytes), kind, this);
+    void* const memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return nullptr;
+    return driver_.add_region({static_cast<std::byte*>(memory), bytes, ++driver_.counters.allocations}, kind, this)
+        .backing();
   }
 
   void release(MemoryKind /*kind*/, std::byte* memory) noexcept override { driver_.remove_region(memory); }
+
+  bool pin(std::byte* memory, std::size_t bytes) override {
+    const std::scoped_lock lock{driver_.mutex_};
+    if (bytes == 0) return true;
+    if (const SimulatedDriver::Region* const region = driver_.find_region(memory)) {
+      return region->location.kind == MemoryKind::pinned && region == driver_.find_region(memory + bytes - 1);
+    }
+    const bool overlaps = driver_.regions_.lower_bound(memory) != driver_.regions_.lower_bound(memory + bytes);
+    if (driver_.faults.pin || overlaps) return false;
+    driver_.add_region({memory, bytes, ++driver_.counters.allocations}, MemoryKind::pinned, this).is_borrowed = true;
+    ++driver_.counters.pins;
+    return true;
+  }
+
+  void unpin(std::byte* memory) noexcept override {
+    const std::scoped_lock lock{driver_.mutex_};
+    const auto region = driver_.regions_.find(memory);
+    if (region == driver_.regions_.end() || !region->second.is_borrowed) return;
+    --driver_.counters.pins;
+    driver_.remove_region(memory);
+  }
+
+  bool resides_on_host(const std::byte* memory, std::size_t bytes) override {
+    const std::scoped_lock lock{driver_.mutex_};
+    const SimulatedDriver::Region* const region = driver_.find_region(memory);
+    if (region == nullptr || region->page_is_on_host.empty() || bytes == 0) return false;
+    const auto [first, end] = region->pages(memory, bytes);
+    std::size_t on_host = 0;
+    for (std::size_t page = first; page < end; ++page) on_host += region->page_is_on_host[page] ? 1 : 0;
+    return driver_.options_.concurrent_managed_access && 2 * on_host > end - first;
+  }
+
+  void prefetch(const std::byte* memory, std::size_t bytes, bool to_host) override {
+    if (!driver_.options_.concurrent_managed_access || bytes == 0) return;
+    enqueue([this, memory, bytes, to_host, allocation = driver_.locate(memory).allocation] {
+      ++driver_.counters.prefetches;
+      if (driver_.is_alive(allocation) && driver_.locate(memory).kind == MemoryKind::managed) {
+        driver_.place_pages(memory, bytes, to_host);
+      }
+    });
+  }
 
   bool adopt(const Allocation& allocation) override {
     const std::scoped_lock lock{driver_.mutex_};
@@ -35,8 +86,10 @@ class SimulatedDevice final : public Device {
   }
 
   void copy(const StridedCopy& copy) override {
-    enqueue([this, copy] {
+    enqueue([this, copy, target = driver_.locate(copy.to)] {
       ++driver_.counters.copies;
+      // Freeing real device memory waits for the copies into it.
+      if (target.kind == MemoryKind::device && !driver_.is_alive(target.allocation)) return;
       for (std::ptrdiff_t row = 0; row < static_cast<std::ptrdiff_t>(copy.rows); ++row) {
         copy_bytes(driver_.backing(copy.to + row * copy.to_stride, copy.row_bytes),
                    driver_.backing(copy.from + row * copy.from_stride, copy.row_bytes), copy.row_bytes);
@@ -65,6 +118,16 @@ class SimulatedDevice final : public Device {
       host_fold(job.arithmetic)(sources, result.data(), job.bytes);
       for (std::byte* to : destinations) copy_bytes(for_kernel(to, job.bytes, alignment), result.data(), job.bytes);
     });
+  }
+
+  void transfer(std::span<const Transfer> transfers) override {
+    if (!driver_.options_.kernels) throw Error{Fault::environment, "the simulated GPU has no kernels"};
+    const std::scoped_lock lock{driver_.mutex_};
+    while (!transfers.empty()) {
+      LargeBatch batch{};
+      transfers = transfers.subspan(fill_batch(batch, transfers.data(), transfers.size(), transfer_grid));
+      if (batch.transfer_count > 0) enqueue([this, batch]() mutable { run_batch(batch); });
+    }
   }
 
   Fence fence() override {
@@ -99,7 +162,7 @@ class SimulatedDevice final : public Device {
     if (driver_.faults.open || (content.gpu != gpu_ && !driver_.options_.peer_access)) return nullptr;
     ++driver_.counters.opens;
     ++driver_.counters.mappings;
-    return driver_.add_region(std::make_unique<Segment>(content.address), MemoryKind::device, nullptr);
+    return driver_.map_region(std::make_unique<Segment>(content.address), MemoryKind::device, nullptr);
   }
 
   void close(std::byte* mapping) noexcept override {
@@ -114,6 +177,66 @@ class SimulatedDevice final : public Device {
     int gpu;
   };
 
+  // Small, since each thread here strides through all of a transfer before the next one starts.
+  static constexpr BatchGrid transfer_grid{.threads = 2, .most_blocks = 2};
+
+  // Checks every access as the hardware would.
+  class KernelMemory {
+   public:
+    explicit KernelMemory(SimulatedDevice& device) : device_{device} {}
+
+    template <typename Word>
+    Word load(const std::byte* address) {
+      Word word;
+      std::memcpy(&word, reach(read_, address, sizeof word), sizeof word);
+      return word;
+    }
+    template <typename Word>
+    void store(std::byte* address, Word word) {
+      std::memcpy(reach(written_, address, sizeof word), &word, sizeof word);
+    }
+
+   private:
+    // What is left of a page from the last address that was looked up.
+    struct Window {
+      std::uintptr_t begin = 0;
+      std::uintptr_t end = 0;
+      std::byte* backing = nullptr;
+    };
+
+    std::byte* reach(Window& window, const std::byte* address, std::size_t bytes) {
+      const auto at = reinterpret_cast<std::uintptr_t>(address);
+      if (at % bytes != 0 || at < window.begin || at + bytes > window.end) {
+        std::byte* const backing = device_.for_kernel(address, bytes, bytes);
+        const Allocation allocation = device_.driver_.locate(address).allocation;
+        const auto limit = reinterpret_cast<std::uintptr_t>(allocation.base + allocation.bytes);
+        window = {at, std::min(round_up(at + 1, simulated_page_bytes), limit), backing};
+      }
+      return window.backing + (at - window.begin);
+    }
+
+    SimulatedDevice& device_;
+    Window read_;
+    Window written_;
+  };
+
+  void run_batch(LargeBatch& batch) {
+    ++driver_.counters.kernels;
+    for (Pattern& pattern : std::span{batch.patterns, batch.pattern_count}) {
+      if (pattern.table_bytes() == 0) continue;
+      const auto* const table = reinterpret_cast<const std::byte*>(pattern.table);
+      pattern.table =
+          reinterpret_cast<const PatternRun*>(for_kernel(table, pattern.table_bytes(), alignof(PatternRun)));
+    }
+    KernelMemory memory{*this};
+    // Backwards, so that nobody comes to rely on the order of fused transfers.
+    for (unsigned block = batch.blocks(); block-- > 0;) {
+      for (unsigned thread = 0; thread < transfer_grid.threads; ++thread) {
+        run_batch_thread(batch, {block, thread, transfer_grid.threads}, memory);
+      }
+    }
+  }
+
   template <typename Pointer>
   static std::vector<Pointer> owned(std::span<const Pointer> pointers) {
     ensure(pointers.size() <= max_device_operands, "a kernel has at most max_device_operands operands");
@@ -126,8 +249,15 @@ class SimulatedDevice final : public Device {
   }
 
   std::byte* for_kernel(const std::byte* address, std::size_t bytes, std::size_t alignment) {
-    ensure(driver_.find_region(address) != nullptr, "a kernel touches only memory that its process has mapped");
+    SimulatedDriver::Region* const region = driver_.find_region(address);
+    ensure(region != nullptr, "a kernel touches only memory that its process has mapped, and none that is pageable");
     ensure(reinterpret_cast<std::uintptr_t>(address) % alignment == 0, "a kernel's numbers are aligned");
+    if (!region->page_is_on_host.empty()) {
+      for (auto [page, end] = region->pages(address, bytes); page < end; ++page) {
+        driver_.counters.faulted_pages += region->page_is_on_host[page] ? 1 : 0;
+        region->page_is_on_host[page] = false;
+      }
+    }
     return driver_.backing(address, bytes);
   }
 
@@ -147,14 +277,18 @@ SimulatedDriver::~SimulatedDriver() {
 
 Device& SimulatedDriver::start(int ordinal) { return *devices_[ordinal % options_.gpus]; }
 
-std::byte* SimulatedDriver::add_region(std::unique_ptr<Segment> segment, MemoryKind kind, Device* device) {
-  const std::size_t bytes = segment->address().bytes;
-  std::byte* base = segment->data();
-  if (kind != MemoryKind::pinned) {
-    base = static_cast<std::byte*>(::mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  }
-  const std::uint64_t id = device != nullptr ? ++counters.allocations : 0;
-  regions_[base] = {{kind, device, {base, bytes, id}}, std::move(segment)};
+SimulatedDriver::Region& SimulatedDriver::add_region(const Allocation& place, MemoryKind kind, Device* device) {
+  return regions_[place.base] = {{kind, device, place}};
+}
+
+std::byte* SimulatedDriver::map_region(std::unique_ptr<Segment> segment, MemoryKind kind, Device* device) {
+  const Segment::Address address = segment->address();
+  void* const view = kind == MemoryKind::managed
+                         ? ::mmap(nullptr, address.bytes, PROT_NONE, MAP_SHARED, address.descriptor, 0)
+                         : ::mmap(nullptr, address.bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  auto* const base = static_cast<std::byte*>(view);
+  add_region({base, address.bytes, device != nullptr ? ++counters.allocations : 0}, kind, device).segment =
+      std::move(segment);
   return base;
 }
 
@@ -162,8 +296,7 @@ void SimulatedDriver::remove_region(std::byte* base) {
   const std::scoped_lock lock{mutex_};
   const auto region = regions_.extract(base);
   ensure(!region.empty(), "only what was allocated or opened is released");
-  const Location& location = region.mapped().location;
-  if (location.kind != MemoryKind::pinned) ::munmap(base, location.allocation.bytes);
+  if (!region.mapped().is_borrowed) ::munmap(base, region.mapped().location.allocation.bytes);
 }
 
 SimulatedDriver::Region* SimulatedDriver::find_region(const void* address) {
@@ -180,7 +313,26 @@ std::byte* SimulatedDriver::backing(const std::byte* address, std::size_t bytes)
   if (region == nullptr) return const_cast<std::byte*>(address);
   const auto offset = static_cast<std::size_t>(address - region->location.allocation.base);
   ensure(offset + bytes <= region->location.allocation.bytes, "GPU work stays within an allocation");
-  return region->segment->data() + offset;
+  return region->backing() + offset;
+}
+
+std::pair<std::size_t, std::size_t> SimulatedDriver::Region::pages(const std::byte* address, std::size_t bytes) const {
+  const auto offset = static_cast<std::size_t>(address - location.allocation.base);
+  ensure(offset + bytes <= location.allocation.bytes, "a range of managed memory stays within an allocation");
+  return {offset / simulated_page_bytes, divide_up(offset + bytes, simulated_page_bytes)};
+}
+
+void SimulatedDriver::place_pages(const std::byte* address, std::size_t bytes, bool on_host) {
+  const std::scoped_lock lock{mutex_};
+  Region* const region = find_region(address);
+  ensure(region != nullptr && region->location.kind == MemoryKind::managed, "only managed pages move");
+  const Allocation& allocation = region->location.allocation;
+  if (region->page_is_on_host.empty()) {
+    if (!on_host) return;
+    region->page_is_on_host.resize(divide_up(allocation.bytes, simulated_page_bytes));
+    ::mprotect(allocation.base, allocation.bytes, PROT_READ | PROT_WRITE);
+  }
+  for (auto [page, end] = region->pages(address, bytes); page < end; ++page) region->page_is_on_host[page] = on_host;
 }
 
 Location SimulatedDriver::locate(const void* address) {

@@ -27,6 +27,8 @@ class SimulatedDriver final : public Driver {
     bool peer_access = true;
     bool mps = false;
     unsigned seed = 1;
+    bool kernels = true;
+    bool concurrent_managed_access = true;
   };
   struct Faults {
     bool allocate_pinned = false;
@@ -34,13 +36,17 @@ class SimulatedDriver final : public Driver {
     bool export_memory = false;
     bool open = false;
     bool work = false;
+    bool pin = false;
   };
   struct Counters {
     std::size_t allocations = 0;  // made so far
     std::size_t opens = 0;
     std::size_t mappings = 0;  // open now
     std::size_t copies = 0;
-    std::size_t kernels = 0;
+    std::size_t kernels = 0;  // launches
+    std::size_t pins = 0;     // held now
+    std::size_t prefetches = 0;
+    std::size_t faulted_pages = 0;  // of managed memory, that a kernel had to fetch from the host
   };
 
   explicit SimulatedDriver(const Options& options);
@@ -54,6 +60,9 @@ class SimulatedDriver final : public Driver {
   void write_late(std::byte* to, std::vector<std::byte> data);
   // Where the CPU can reach the memory behind an address, for tests to look.
   std::byte* backing(const std::byte* address, std::size_t bytes);
+  // Moves managed pages at once. They start on the GPU, kernels fetch them there, and copies leave them where they are.
+  // The CPU may touch a managed allocation from the time that a page of it has been on the host.
+  void place_pages(const std::byte* address, std::size_t bytes, bool on_host);
 
   Faults faults;
   Counters counters;
@@ -62,12 +71,19 @@ class SimulatedDriver final : public Driver {
   friend class SimulatedDevice;
 
   struct Region {
-    Location location;  // without a device for a mapping of another process's memory
-    std::unique_ptr<Segment> segment;
+    Location location;                 // without a device for a mapping of another process's memory
+    std::unique_ptr<Segment> segment;  // null for pinned memory
     std::vector<std::function<void()>> late_writes;
+    std::vector<bool> page_is_on_host;  // empty until a page has been
+    bool is_borrowed = false;           // by Device::pin
+
+    [[nodiscard]] std::byte* backing() const { return segment ? segment->data() : location.allocation.base; }
+    // The numbers of the first page of a range, and of the one after its last.
+    [[nodiscard]] std::pair<std::size_t, std::size_t> pages(const std::byte* address, std::size_t bytes) const;
   };
 
-  std::byte* add_region(std::unique_ptr<Segment> segment, MemoryKind kind, Device* device);
+  Region& add_region(const Allocation& place, MemoryKind kind, Device* device);
+  std::byte* map_region(std::unique_ptr<Segment> segment, MemoryKind kind, Device* device);
   void remove_region(std::byte* base);
   Region* find_region(const void* address);
 

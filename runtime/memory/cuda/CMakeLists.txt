@@ -21,12 +21,12 @@ add_custom_command(
   OUTPUT ${image}
   COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin -std=c++17 -O3 --threads 0 -Wno-deprecated-gpu-targets ${flags}
           -I${PROJECT_SOURCE_DIR}/runtime ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${image}
-  DEPENDS kernels.cu kernel_arguments.hpp ../element.hpp
+  DEPENDS kernels.cu kernel_arguments.hpp ../element.hpp ../transfer.hpp ../transfer_batch.hpp
   COMMENT "Compiling the CUDA kernels"
   VERBATIM)
 
 trimtab_library(driver
-  SOURCES cuda_device.cpp cuda_driver.cpp kernels.cpp library.cpp
+  SOURCES cuda_device.cpp cuda_driver.cpp kernels.cpp library.cpp residence.cpp timeline.cpp
   PUBLIC trimtab_memory
   PRIVATE trimtab_topology ${CMAKE_DL_LIBS})
 target_include_directories(trimtab_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

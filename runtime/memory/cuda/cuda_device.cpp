@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/error.hpp"
+#include "memory/host_copy.hpp"
 
 namespace trimtab {
 namespace {
@@ -16,25 +17,28 @@ constexpr int mps_enabled_attribute = 133;
 
 CudaDevice::CudaDevice(const CudaLibrary& cuda, CUcontext context) : cuda_{cuda}, context_{context} {
   const ContextScope scope = enter();
-  CUdevice gpu = 0;
   CUuuid uuid{};
-  cuda.check(cuda.cuCtxGetDevice(&gpu), "identify the GPU");
-  cuda.check(cuda.cuDeviceGetUuid(&uuid, gpu), "identify the GPU");
+  cuda.check(cuda.cuCtxGetDevice(&gpu_), "identify the GPU");
+  cuda.check(cuda.cuDeviceGetUuid(&uuid, gpu_), "identify the GPU");
   const auto attribute = [&](int which) {
     int value = 0;
-    return cuda.cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(which), gpu) == CUDA_SUCCESS ? value : 0;
+    return cuda.cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(which), gpu_) == CUDA_SUCCESS ? value : 0;
   };
   identity_ = {.gpu = std::hash<std::string_view>{}({uuid.bytes, sizeof uuid.bytes}),
                .mps = attribute(mps_enabled_attribute) != 0};
   max_pitch_ = attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH);
+  pins_in_place_ = attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) != 0;
+  shares_managed_memory_ = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0;
 
   void* witness = nullptr;
-  cuda.check(cuda.cuMemHostAlloc(&witness, 1, 0), "pin memory");
+  cuda.check(cuda.cuMemHostAlloc(&witness, cache_line_bytes, CU_MEMHOSTALLOC_DEVICEMAP), "pin memory");
   witness_ = cuda.inspect(witness).allocation;
   if (const CUresult result = cuda.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING); result != CUDA_SUCCESS) {
     cuda.cuMemFreeHost(witness);
     cuda.check(result, "create a stream");
   }
+  flag_ = static_cast<std::uint64_t*>(witness);
+  timeline_.emplace(cuda, context, stream_, *flag_);
   try {
     kernels_.emplace(cuda, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
   } catch (const Error& error) {
@@ -46,8 +50,8 @@ CudaDevice::CudaDevice(const CudaLibrary& cuda, CUcontext context) : cuda_{cuda}
 CudaDevice::~CudaDevice() {
   if (!is_alive()) return;
   const ContextScope scope = enter();
-  for (CUevent event : pending_events_) cuda_.cuEventDestroy(event);
-  for (CUevent event : spare_events_) cuda_.cuEventDestroy(event);
+  timeline_->destroy_events();
+  residence_.release();
   if (kernels_) kernels_->unload();
   cuda_.cuStreamDestroy(stream_);
   cuda_.cuMemFreeHost(witness_.base);
@@ -76,11 +80,53 @@ void CudaDevice::release(MemoryKind kind, std::byte* memory) noexcept {
   }
 }
 
+bool CudaDevice::pin(std::byte* memory, std::size_t bytes) {
+  // A copy cannot span two registrations.
+  const auto is_pinned = [&] {
+    const PointerInfo first = cuda_.inspect(memory);
+    return first.kind == MemoryKind::pinned && cuda_.inspect(memory + bytes - 1).allocation.id == first.allocation.id;
+  };
+  if (bytes == 0 || is_pinned()) return true;
+  if (!pins_in_place_) return false;
+  const ContextScope scope = enter();
+  const CUresult result =
+      cuda_.cuMemHostRegister(memory, bytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+  return result == CUDA_SUCCESS || is_pinned();  // another thread may have come first
+}
+
+void CudaDevice::unpin(std::byte* memory) noexcept {
+  if (!is_alive()) return;
+  const ContextScope scope = enter();
+  cuda_.cuMemHostUnregister(memory);
+}
+
+bool CudaDevice::resides_on_host(const std::byte* memory, std::size_t bytes) {
+  if (!shares_managed_memory_ || bytes == 0) return false;
+  const ContextScope scope = enter();
+  return residence_.is_on_host(memory, bytes);
+}
+
+void CudaDevice::prefetch(const std::byte* memory, std::size_t bytes, bool to_host) {
+  if (!shares_managed_memory_ || bytes == 0) return;
+  try {
+    const Timeline::Work work = begin_work();
+#if CUDA_VERSION >= 13000
+    CUmemLocation place{};
+    place.type = to_host ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE;
+    place.id = to_host ? 0 : gpu_;
+    cuda_.cuMemPrefetchAsync(device_address(memory), bytes, place, 0, stream_);
+#else
+    cuda_.cuMemPrefetchAsync(device_address(memory), bytes, to_host ? CU_DEVICE_CPU : gpu_, stream_);
+#endif
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the work that follows reports a GPU that has failed
+  }
+}
+
 // SYNC_MEMOPS makes the application's later cudaMemcpy and cudaMemset calls finish before they return, so only those
 // already made need awaiting, on the legacy stream. Memory of no context is awaited at every use: the virtual-memory
 // API's refuses the attribute, and cudaMallocAsync's accepts it but lets copies return early all the same.
 bool CudaDevice::adopt(const Allocation& allocation) {
-  const std::scoped_lock lock{mutex_};
+  const std::scoped_lock lock{adoption_mutex_};
   std::uint64_t& known = adopted_[allocation.id % adopted_.size()];
   if (known != allocation.id) {
     const ContextScope scope = enter();
@@ -90,19 +136,18 @@ bool CudaDevice::adopt(const Allocation& allocation) {
                                                          device_address(allocation.base)) == CUDA_SUCCESS;
     // This fails while a blocking stream is being captured, and then the legacy stream must be left alone.
     if (CUstreamCaptureStatus capture{}; cuda_.cuStreamIsCapturing(CU_STREAM_LEGACY, &capture) == CUDA_SUCCESS) {
-      CUevent event = spare_events_.emplace_back(spare_event());
-      cuda_.check(cuda_.cuEventRecord(event, CU_STREAM_LEGACY), "order after the default stream");
-      cuda_.check(cuda_.cuStreamWaitEvent(stream_, event, 0), "order after the default stream");
-      adoptions_done_ = last_reached_ + pending_events_.size() + 1;
+      const Timeline::Work work = begin_work();
+      work.wait_for(CU_STREAM_LEGACY);
+      adoptions_done_ = work.number();
       if (synchronous) known = allocation.id;
     }
   }
-  return last_reached_ < adoptions_done_;
+  return !timeline_->has_passed(adoptions_done_);
 }
 
 void CudaDevice::copy(const StridedCopy& copy) {
   if (copy.row_bytes == 0) return;
-  const ContextScope scope = enter();
+  const Timeline::Work work = begin_work();
   const auto is_pitch = [&](std::ptrdiff_t stride) {
     return stride >= static_cast<std::ptrdiff_t>(copy.row_bytes) && stride <= max_pitch_;
   };
@@ -131,44 +176,20 @@ const Kernels& CudaDevice::kernels() const {
 }
 
 void CudaDevice::exchange(const DeviceExchange& exchange) {
-  const ContextScope scope = enter();
+  const Timeline::Work work = begin_work();
   kernels().exchange(exchange, stream_);
 }
 
 void CudaDevice::reduce(const DeviceReduction& reduction) {
-  const ContextScope scope = enter();
+  const Timeline::Work work = begin_work();
   kernels().reduce(reduction, stream_);
 }
 
-CUevent CudaDevice::spare_event() {
-  CUevent event = nullptr;
-  if (spare_events_.empty()) {
-    cuda_.check(cuda_.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), "create an event");
-  } else {
-    event = spare_events_.back();
-    spare_events_.pop_back();
-  }
-  return event;
-}
-
-Device::Fence CudaDevice::fence() {
-  const std::scoped_lock lock{mutex_};
-  const ContextScope scope = enter();
-  cuda_.check(cuda_.cuEventRecord(pending_events_.emplace_back(spare_event()), stream_), "record an event");
-  return last_reached_ + pending_events_.size();
-}
-
-bool CudaDevice::reached(Fence fence) {
-  const std::scoped_lock lock{mutex_};
-  const ContextScope scope = enter();
-  for (; last_reached_ < fence; ++last_reached_) {
-    const CUresult result = cuda_.cuEventQuery(pending_events_.front());
-    if (result == CUDA_ERROR_NOT_READY) return false;
-    cuda_.check(result, "finish a copy or a kernel");
-    spare_events_.push_back(pending_events_.front());
-    pending_events_.erase(pending_events_.begin());
-  }
-  return true;
+void CudaDevice::transfer(std::span<const Transfer> transfers) {
+  const Timeline::Work work = begin_work();
+  // Some GPUs keep managed memory from the CPU until the driver itself has seen the kernel end: no flag will do there.
+  const KernelFlag flag{shares_managed_memory_ ? flag_ : nullptr, work.number()};
+  if (kernels().transfer(transfers, flag, stream_) && flag.address != nullptr) work.raises_flag();
 }
 
 std::optional<IpcHandle> CudaDevice::export_memory(const Allocation& allocation) {

@@ -3,10 +3,11 @@
 #include <array>
 #include <mutex>
 #include <optional>
-#include <vector>
 
 #include "memory/cuda/kernels.hpp"
 #include "memory/cuda/library.hpp"
+#include "memory/cuda/residence.hpp"
+#include "memory/cuda/timeline.hpp"
 #include "memory/device.hpp"
 
 namespace trimtab {
@@ -25,12 +26,17 @@ class CudaDevice final : public Device {
   [[nodiscard]] Identity identity() const override { return identity_; }
   std::byte* allocate(MemoryKind kind, std::size_t bytes) override;
   void release(MemoryKind kind, std::byte* memory) noexcept override;
+  bool pin(std::byte* memory, std::size_t bytes) override;
+  void unpin(std::byte* memory) noexcept override;
+  bool resides_on_host(const std::byte* memory, std::size_t bytes) override;
+  void prefetch(const std::byte* memory, std::size_t bytes, bool to_host) override;
   bool adopt(const Allocation& allocation) override;
   void copy(const StridedCopy& copy) override;
   void exchange(const DeviceExchange& exchange) override;
   void reduce(const DeviceReduction& reduction) override;
-  Fence fence() override;
-  bool reached(Fence fence) override;
+  void transfer(std::span<const Transfer> transfers) override;
+  Fence fence() override { return timeline_->fence(); }
+  bool reached(Fence fence) override { return timeline_->reached(fence); }
   std::optional<IpcHandle> export_memory(const Allocation& allocation) override;
   std::byte* open(const IpcHandle& handle) override;
   void close(std::byte* mapping) noexcept override;
@@ -39,22 +45,26 @@ class CudaDevice final : public Device {
   [[nodiscard]] bool is_alive() const { return cuda_.is_alive(witness_); }
   [[nodiscard]] ContextScope enter() const { return {cuda_, context_}; }
   [[nodiscard]] const Kernels& kernels() const;
-  CUevent spare_event();
+  // All that goes on the stream goes there while one of these lives, or fences would not cover it.
+  [[nodiscard]] Timeline::Work begin_work() { return Timeline::Work{*timeline_}; }
 
   const CudaLibrary& cuda_;
   CUcontext context_;
-  Allocation witness_;  // dies with the context
+  CUdevice gpu_ = 0;
+  Allocation witness_;             // dies with the context
+  std::uint64_t* flag_ = nullptr;  // in the witness
   CUstream stream_ = nullptr;
+  std::optional<Timeline> timeline_;
   std::optional<Kernels> kernels_;
+  Residence residence_{cuda_};
   Identity identity_;
   std::ptrdiff_t max_pitch_ = 0;
+  bool pins_in_place_ = false;
+  bool shares_managed_memory_ = false;  // with the CPU, while kernels run
 
-  std::mutex mutex_;
+  std::mutex adoption_mutex_;
   std::array<std::uint64_t, 1024> adopted_{};  // ids, direct-mapped: forgetting one only repeats the work
-  Fence last_reached_ = 0;
-  Fence adoptions_done_ = 0;             // the first fence after the last wait for the legacy stream
-  std::vector<CUevent> pending_events_;  // for the fences after last_reached_
-  std::vector<CUevent> spare_events_;
+  Fence adoptions_done_ = 0;                   // the last wait for the legacy stream
 };
 
 }  // namespace trimtab

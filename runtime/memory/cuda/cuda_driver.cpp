@@ -1,3 +1,4 @@
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -22,7 +23,13 @@ class CudaDriver final : public Driver {
     // Pinned memory of no context, as from the virtual-memory API, must not make one appear.
     if (info.kind == MemoryKind::host || (info.kind == MemoryKind::pinned && info.context == nullptr)) return {};
     const std::scoped_lock lock{mutex_};
-    return {info.kind, &device_in(info.context != nullptr ? info.context : context_on(info.ordinal)), info.allocation};
+    if (info.context == nullptr) return {info.kind, &device_in(context_on(info.ordinal)), info.allocation};
+    // An allocation dies with its context, so one that was seen before spares asking whether its device still lives.
+    Owner& owner = owners_[info.allocation.id % owners_.size()];
+    if (owner.device == nullptr || owner.allocation != info.allocation.id) {
+      owner = {info.allocation.id, &device_in(info.context)};
+    }
+    return {info.kind, owner.device, info.allocation};
   }
 
   bool is_alive(const Allocation& allocation) override { return cuda_.is_alive(allocation); }
@@ -39,6 +46,11 @@ class CudaDriver final : public Driver {
   }
 
  private:
+  struct Owner {
+    std::uint64_t allocation = 0;
+    CudaDevice* device = nullptr;
+  };
+
   // The thread's context if it is on that GPU, and otherwise the GPU's primary one.
   CUcontext context_on(int ordinal) {
     CUdevice gpu = 0;
@@ -65,6 +77,7 @@ class CudaDriver final : public Driver {
   std::mutex mutex_;
   std::map<CUdevice, CUcontext> primary_contexts_;
   std::vector<std::unique_ptr<CudaDevice>> devices_;  // those of destroyed contexts stay, as pools still name them
+  std::array<Owner, 256> owners_;                     // direct-mapped
 };
 
 }  // namespace

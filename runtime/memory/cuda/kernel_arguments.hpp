@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "memory/element.hpp"
+#include "memory/transfer_batch.hpp"
 
 namespace trimtab {
 
@@ -23,5 +25,16 @@ struct KernelArguments {
   Operator op;
 };
 // NOLINTEND(*-avoid-c-arrays)
+
+// As many blocks of a transfer as a multiprocessor holds at once.
+inline constexpr unsigned transfer_blocks_per_multiprocessor = 4;
+
+// What a kernel writes to pinned memory when it is done, unless the address is null.
+struct KernelFlag {
+  std::uint64_t* address;
+  std::uint64_t value;
+};
+
+static_assert(sizeof(LargeBatch) + sizeof(KernelFlag) <= 4096, "the arguments fit a launch");
 
 }  // namespace trimtab

@@ -40,6 +40,8 @@ Kernels::Kernels(const CudaLibrary& cuda, int multiprocessors) : cuda_{cuda}, mu
                                                           "u32", "i64", "u64", "f32", "f64"};
   cuda.check(cuda.cuModuleLoadData(&module_, trimtab_kernel_image), "load trimtab's kernels");
   cuda.check(cuda.cuModuleGetFunction(&exchange_, module_, "trimtab_exchange"), "load a kernel");
+  cuda.check(cuda.cuModuleGetFunction(&transfer_small_, module_, "trimtab_transfer_small"), "load a kernel");
+  cuda.check(cuda.cuModuleGetFunction(&transfer_large_, module_, "trimtab_transfer_large"), "load a kernel");
   for (std::size_t index = 0; index < scalar_count; ++index) {
     const std::string kernel = std::string{"trimtab_reduce_"} + scalars[index];
     cuda.check(cuda.cuModuleGetFunction(&reduce_[index], module_, kernel.c_str()), "load a kernel");
@@ -55,6 +57,34 @@ void Kernels::reduce(const DeviceReduction& reduction, CUstream stream) const {
   KernelArguments arguments = arguments_for({reduction.sources, reduction.destinations, reduction.bytes});
   arguments.op = reduction.arithmetic.op;
   launch(reduce_[static_cast<std::size_t>(canonical_scalar(reduction.arithmetic))], arguments, 1, stream);
+}
+
+bool Kernels::transfer(std::span<const Transfer> transfers, KernelFlag flag, CUstream stream) const {
+  const BatchGrid grid{kernel_threads,
+                       transfer_blocks_per_multiprocessor * static_cast<unsigned>(std::max(multiprocessors_, 1))};
+  const auto launch_batch = [&](CUfunction kernel, auto& batch) {
+    KernelFlag raised = transfers.empty() ? flag : KernelFlag{};
+    std::array<void*, 2> parameters{&batch, &raised};
+    cuda_.check(
+        cuda_.cuLaunchKernel(kernel, batch.blocks(), 1, 1, kernel_threads, 1, 1, 0, stream, parameters.data(), nullptr),
+        "launch a kernel");
+  };
+  bool launched = false;
+  while (!transfers.empty()) {
+    LargeBatch large;
+    transfers = transfers.subspan(fill_batch(large, transfers.data(), transfers.size(), grid));
+    if (large.transfer_count == 0) break;
+    if (large.transfer_count > SmallBatch::most_transfers || large.pattern_count > SmallBatch::most_patterns) {
+      launch_batch(transfer_large_, large);
+    } else {
+      SmallBatch small{large.transfer_count, large.pattern_count};
+      std::copy_n(std::begin(large.transfers), large.transfer_count, std::begin(small.transfers));
+      std::copy_n(std::begin(large.patterns), large.pattern_count, std::begin(small.patterns));
+      launch_batch(transfer_small_, small);
+    }
+    launched = true;
+  }
+  return launched;
 }
 
 void Kernels::launch(CUfunction kernel, KernelArguments& arguments, unsigned rows, CUstream stream) const {

@@ -1,4 +1,4 @@
-// The kernels behind Device::reduce and Device::exchange. Both are bound by memory, so the operator is a run-time
+// The kernels behind Device::reduce, exchange and transfer. All are bound by memory, so the operator is a run-time
 // value: one uniform branch costs nothing, and it keeps the machine code for a dozen architectures small.
 #include <cstdint>
 
@@ -86,6 +86,40 @@ __device__ __forceinline__ void exchange(const KernelArguments& job) {
   exchange_words<unsigned char>(job, job.bytes / sizeof(Word) * sizeof(Word), job.bytes);
 }
 
+struct GlobalMemory {
+  template <typename Word>
+  __device__ __forceinline__ Word load(const std::byte* address) const {
+    return *reinterpret_cast<const Word*>(address);
+  }
+  template <typename Word>
+  __device__ __forceinline__ void store(std::byte* address, Word word) const {
+    *reinterpret_cast<Word*>(address) = word;
+  }
+};
+
+// One serves all launches, since each device loads a module of its own and has one stream. The last block zeroes it.
+__device__ unsigned finished_blocks = 0;
+
+// Fences are cumulative: each block's orders its writes before its count, and the last block's then orders all of them
+// before the flag, for the host and for other GPUs.
+__device__ __forceinline__ void raise_when_all_are_done(const KernelFlag& flag) {
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  if (gridDim.x > 1) {
+    __threadfence();
+    if (atomicInc(&finished_blocks, gridDim.x - 1) != gridDim.x - 1) return;
+  }
+  __threadfence_system();
+  *static_cast<volatile std::uint64_t*>(flag.address) = flag.value;
+}
+
+template <typename Batch>
+__device__ __forceinline__ void transfer(const Batch& batch, const KernelFlag& flag) {
+  GlobalMemory memory;
+  run_batch_thread(batch, {blockIdx.x, threadIdx.x, kernel_threads}, memory);
+  if (flag.address != nullptr) raise_when_all_are_done(flag);
+}
+
 }  // namespace
 
 #define TRIMTAB_KERNEL extern "C" __global__ __launch_bounds__(kernel_threads) void
@@ -109,6 +143,17 @@ TRIMTAB_KERNEL trimtab_exchange(const KernelArguments job) {
   } else {
     exchange<unsigned char>(job);
   }
+}
+
+#define TRIMTAB_TRANSFER_KERNEL \
+  extern "C" __global__ __launch_bounds__(kernel_threads, transfer_blocks_per_multiprocessor) void
+
+TRIMTAB_TRANSFER_KERNEL trimtab_transfer_small(const __grid_constant__ SmallBatch batch, const KernelFlag flag) {
+  transfer(batch, flag);
+}
+
+TRIMTAB_TRANSFER_KERNEL trimtab_transfer_large(const __grid_constant__ LargeBatch batch, const KernelFlag flag) {
+  transfer(batch, flag);
 }
 
 }  // namespace trimtab

@@ -19,6 +19,8 @@ class Kernels {
 
   void exchange(const DeviceExchange& exchange, CUstream stream) const;
   void reduce(const DeviceReduction& reduction, CUstream stream) const;
+  // Returns whether it launched anything. If so, the last launch raises the flag.
+  bool transfer(std::span<const Transfer> transfers, KernelFlag flag, CUstream stream) const;
 
  private:
   void launch(CUfunction kernel, KernelArguments& arguments, unsigned rows, CUstream stream) const;
@@ -27,6 +29,8 @@ class Kernels {
   int multiprocessors_;
   CUmodule module_ = nullptr;
   CUfunction exchange_ = nullptr;
+  CUfunction transfer_small_ = nullptr;
+  CUfunction transfer_large_ = nullptr;
   std::array<CUfunction, scalar_count> reduce_{};
 };
 

@@ -37,6 +37,10 @@
   X(cuMemFree)                    \
   X(cuMemFreeHost)                \
   X(cuMemHostAlloc)               \
+  X(cuMemHostRegister)            \
+  X(cuMemHostUnregister)          \
+  X(cuMemPrefetchAsync)           \
+  X(cuMemRangeGetAttribute)       \
   X(cuModuleGetFunction)          \
   X(cuModuleLoadData)             \
   X(cuModuleUnload)               \
@@ -45,6 +49,7 @@
   X(cuStreamCreate)               \
   X(cuStreamDestroy)              \
   X(cuStreamIsCapturing)          \
+  X(cuStreamQuery)                \
   X(cuStreamWaitEvent)            \
   X(cuThreadExchangeStreamCaptureMode)
 

@@ -1,0 +1,97 @@
+#include "datatype/region.hpp"
+
+#include <bit>
+#include <map>
+
+#include "memory/table_cache.hpp"
+
+namespace trimtab {
+namespace {
+
+// The largest power of two that divides both.
+std::uint32_t common_word(std::uint32_t word_bytes, std::size_t number) {
+  return 1U << std::countr_zero(word_bytes | number);
+}
+
+// Nests a level within the pattern's others, unless there is no room.
+bool add_level(Pattern& pattern, PatternLevel level) {
+  if (pattern.level_count > 0) {
+    PatternLevel& outer = pattern.levels[pattern.level_count - 1];
+    if (outer.stride == static_cast<std::ptrdiff_t>(outer.bytes / level.bytes) * level.stride) --pattern.level_count;
+  }
+  if (pattern.level_count == pattern_levels) return false;
+  pattern.levels[pattern.level_count++] = level;
+  pattern.word_bytes = common_word(pattern.word_bytes, level.bytes | level.stride);
+  return true;
+}
+
+// Turns the outer, regular part of a layout into levels. Returns the part within that needs a table, if there is one.
+const Layout* add_levels(Pattern& pattern, const Layout* layout) {
+  while (layout != nullptr && layout->pieces().size() == 1) {
+    const Layout::Piece& piece = layout->pieces().front();
+    if (piece.runs.count > 1 && !add_level(pattern, {piece.unit_bytes(), piece.runs.stride})) break;
+    pattern.origin += piece.runs.offset;
+    layout = piece.nested.get();
+  }
+  return layout;
+}
+
+// A nested layout is listed once, however often it is used. Returns the index of the layout's first run.
+std::uint32_t add_runs(PatternTable& table, const Layout& layout, std::map<const Layout*, std::uint32_t>& listed) {
+  const auto [entry, is_new] = listed.try_emplace(&layout, static_cast<std::uint32_t>(table.runs.size()));
+  if (!is_new) return entry->second;
+  std::size_t index = table.runs.size();
+  table.runs.resize(index + layout.pieces().size());
+  for (const Layout::Piece& piece : layout.pieces()) {
+    PatternRun run{
+        piece.packed_begin, piece.runs.offset, {piece.unit_bytes(), piece.runs.count > 1 ? piece.runs.stride : 0}};
+    if (piece.nested) {
+      run.first_child = add_runs(table, *piece.nested, listed);
+      run.children = static_cast<std::uint32_t>(piece.nested->pieces().size());
+    }
+    table.word_bytes = common_word(table.word_bytes, run.offset | run.units.bytes | run.units.stride);
+    table.runs[index++] = run;
+  }
+  return entry->second;
+}
+
+bool kernels_can_serve(const Buffer& buffer) {
+  const Location& location = buffer.location;
+  if (location.device == nullptr || !location.device->identity().has_kernels) return false;
+  if (location.spread != Spread::one_allocation) return location.spread == Spread::within_reach;
+  // An application may have pinned only the start of an array.
+  const auto skipped = static_cast<std::size_t>(buffer.first_byte() - location.allocation.base);
+  return location.kind != MemoryKind::pinned ||
+         skipped + buffer.layout->footprint(buffer.count).bytes() <= location.allocation.bytes;
+}
+
+}  // namespace
+
+std::optional<HeldRegion> region_of(const Buffer& buffer, Pool& pool) {
+  if (!kernels_can_serve(buffer)) return {};
+  HeldRegion held{.region = {.base = buffer.first_byte()}};
+  if (buffer.packed_bytes() == 0 || buffer.is_dense()) return held;
+
+  Pattern& pattern = held.region.pattern;
+  pattern.origin = -buffer.layout->first_offset();
+  if (buffer.count > 1) add_level(pattern, {buffer.layout->bytes(), buffer.layout->extent()});
+  const Layout* const irregular = add_levels(pattern, buffer.layout);
+  if (irregular == nullptr) return held;
+
+  const auto table = pool.tables().find(irregular->identity(), *buffer.location.device, [irregular] {
+    PatternTable made;
+    std::map<const Layout*, std::uint32_t> listed;
+    add_runs(made, *irregular, listed);
+    return made;
+  });
+  if (!table) return {};
+  pattern.table = reinterpret_cast<const PatternRun*>(table->on_device.data());
+  pattern.table_runs = static_cast<std::uint32_t>(table->on_host.runs.size());
+  pattern.root_runs = static_cast<std::uint32_t>(irregular->pieces().size());
+  pattern.word_bytes = common_word(pattern.word_bytes, table->on_host.word_bytes);
+  held.table = table;
+  held.uploaded = table->uploaded;
+  return held;
+}
+
+}  // namespace trimtab

@@ -1,9 +1,12 @@
 // The contract of Device and Driver, which the simulated GPU and the real one must both keep.
 #include <deque>
+#include <thread>
 
 #include "api/consensus.hpp"
+#include "core/text.hpp"
 #include "tests/mpi/job.hpp"
 #include "tests/simulation/arithmetic_model.hpp"
+#include "transport/segment.hpp"
 
 namespace trimtab::simulation {
 namespace {
@@ -17,6 +20,19 @@ class DeviceContract : public MpiJob {
   // The returned address stays valid for the test.
   std::byte* on_device(const Bytes& content, std::size_t offset = 0) {
     return buffers_.emplace_back(content, Placement{MemoryKind::device, false, offset}, test_device()).data();
+  }
+
+  // Pinned, and zeroed.
+  std::span<std::byte> pinned(std::size_t bytes) {
+    return {buffers_.emplace_back(Bytes(bytes), Placement{MemoryKind::pinned}, test_device()).data(), bytes};
+  }
+
+  static void move(bool by_kernel, std::byte* to, std::byte* from, std::size_t bytes) {
+    if (by_kernel) {
+      test_device()->transfer(std::array{Transfer{{to}, {from}, bytes}});
+    } else {
+      test_device()->copy({to, from, bytes});
+    }
   }
 
   std::deque<TestBuffer> buffers_;
@@ -87,6 +103,128 @@ TEST_F(DeviceContract, ReducesEveryTypeByEveryOperatorAlsoInPlace) {
       ASSERT_TRUE(buffers_[3].holds(expected)) << index_of(arithmetic);
     }
   }
+}
+
+TEST_F(DeviceContract, TransfersDenseBytesAtAnyAlignment) {
+  if (rank_ != 0) return;
+  const Bytes source = random_bytes(5100, 1);
+  std::byte* const from = on_device(source);
+  for (const std::size_t bytes : {0, 1, 15, 33, 5003}) {
+    std::vector<Transfer> transfers;
+    const std::span<std::byte> to = pinned(std::size_t{17} * 17 * 5120);
+    Bytes expected(to.size());
+    for (std::size_t skip = 0; skip <= 16; ++skip) {
+      for (std::size_t shift = 0; shift <= 16; ++shift) {
+        const std::size_t place = transfers.size() * 5120 + shift;
+        transfers.push_back({{&to[place]}, {.base = from, .offset = skip}, bytes});
+        std::copy_n(&source[skip], bytes, &expected[place]);
+      }
+    }
+    test_device()->transfer(transfers);
+    wait_for(*test_device());
+    const auto wrong = std::ranges::mismatch(to, expected).in1 - to.begin();
+    ASSERT_EQ(wrong, std::ssize(to)) << bytes << " bytes, from " << wrong / 5120 / 17 << " to " << wrong / 5120 % 17;
+  }
+}
+
+TEST_F(DeviceContract, AllThatAKernelWroteIsThereWhenItsFenceIsReached) {
+  if (rank_ != 0) return;
+  for (const std::size_t bytes : {std::size_t{64}, 40 * kibibyte, 9 * mebibyte}) {
+    const Bytes source = random_bytes(bytes + 1024, bytes);
+    std::byte* const from = on_device(source);
+    const std::span<std::byte> to = pinned(bytes);
+    for (std::size_t round = 0; round < (bytes < mebibyte ? 64 : 3); ++round) {
+      move(true, to.data(), from + 16 * round, bytes);
+      wait_for(*test_device());
+      ASSERT_EQ(to.back(), source[16 * round + bytes - 1]) << bytes << " bytes, round " << round;
+      ASSERT_TRUE(std::equal(to.begin(), to.end(), &source[16 * round])) << bytes << " bytes, round " << round;
+    }
+  }
+}
+
+TEST_F(DeviceContract, AFenceWithoutNewWorkIsTheSameFence) {
+  EXPECT_TRUE(test_device()->reached(0));
+  move(false, pinned(64).data(), on_device(Bytes(64)), 64);
+  const Device::Fence fence = test_device()->fence();
+  EXPECT_EQ(test_device()->fence(), fence);
+  wait_for(*test_device());
+  EXPECT_EQ(test_device()->fence(), fence);
+  EXPECT_TRUE(test_device()->reached(fence));
+}
+
+TEST_F(DeviceContract, FencesHoldInAnyOrderOfCopiesKernelsAndThreads) {
+  if (rank_ != 0) return;
+  constexpr std::size_t bytes = 32 * kibibyte;
+  constexpr std::size_t pieces = 4;
+  const Bytes source = random_bytes(bytes, 1);
+  std::byte* const from = on_device(source);
+  // Each bit of `plan` makes one piece a kernel, and the next bits choose the fence to await first.
+  const auto work = [&](std::span<std::byte> to) {
+    for (unsigned plan = 0; plan < pieces << pieces; ++plan) {
+      std::ranges::fill(to, std::byte{0});
+      std::array<Device::Fence, pieces> fences{};
+      for (std::size_t piece = 0; piece < pieces; ++piece) {
+        move((plan >> piece & 1) != 0, &to[piece * bytes], from, bytes);
+        fences.at(piece) = test_device()->fence();
+      }
+      for (std::size_t turn = 0; turn < pieces; ++turn) {
+        const std::size_t piece = (turn + (plan >> pieces)) % pieces;
+        while (!test_device()->reached(fences.at(piece))) std::this_thread::yield();
+        ASSERT_TRUE(std::ranges::equal(to.subspan(piece * bytes, bytes), source))
+            << "plan " << plan << ", piece " << piece;
+        ASSERT_TRUE(test_device()->reached(fences.front())) << "plan " << plan;
+      }
+    }
+  };
+  const std::array areas{pinned(pieces * bytes), pinned(pieces * bytes)};
+  work(areas[0]);
+  const std::jthread other{work, areas[1]};
+  work(areas[0]);
+}
+
+TEST_F(DeviceContract, PinsSharedMemoryForCopiesAndKernels) {
+  const Bytes source = random_bytes(64 * kibibyte, 1);
+  std::byte* const from = on_device(source);
+  Segment segment{2 * source.size()};
+  segment.reserve(0, 2 * source.size());
+  ASSERT_TRUE(test_device()->pin(segment.data(), 2 * source.size()));
+  EXPECT_TRUE(test_device()->pin(segment.data(), 2 * source.size()));
+  EXPECT_TRUE(test_device()->pin(segment.data() + 5000, 100));
+  const Location location = test_driver()->locate(segment.data() + 5000);
+  EXPECT_EQ(location.kind, MemoryKind::pinned);
+  EXPECT_EQ(location.allocation.base, segment.data());
+  move(true, segment.data(), from, source.size());
+  move(false, segment.data() + source.size(), from, source.size());
+  wait_for(*test_device());
+  EXPECT_TRUE(std::ranges::equal(std::span{segment.data(), source.size()}, source)) << "by a kernel";
+  EXPECT_TRUE(std::ranges::equal(std::span{segment.data() + source.size(), source.size()}, source)) << "by a copy";
+  test_device()->unpin(segment.data());
+  EXPECT_EQ(test_driver()->locate(segment.data()).kind, MemoryKind::host);
+  EXPECT_TRUE(test_device()->pin(pinned(100).data(), 100));
+  EXPECT_FALSE(test_device()->pin(from, 100));
+}
+
+TEST_F(DeviceContract, ManagedPagesAreWhereTheyWerePrefetchedTo) {
+  if (rank_ != 0) return;
+  const Bytes content = random_bytes(4 * mebibyte, 1);
+  const TestBuffer managed{content, {MemoryKind::managed}, test_device()};
+  for (const bool to_host : {false, true, false}) {
+    test_device()->prefetch(managed.data(), content.size(), to_host);
+    wait_for(*test_device());
+    if (to_host) {
+      EXPECT_TRUE(std::equal(content.begin(), content.end(), managed.data()));
+    }
+    EXPECT_EQ(test_device()->resides_on_host(managed.data(), content.size()), to_host);
+  }
+  EXPECT_TRUE(managed.holds(content));
+}
+
+TEST_F(DeviceContract, PrefetchingOtherMemoryDoesNoHarm) {
+  const Bytes content = random_bytes(100, 1);
+  const std::byte* const memory = on_device(content);
+  test_device()->prefetch(memory, content.size(), true);
+  EXPECT_FALSE(test_device()->resides_on_host(memory, content.size()));
+  EXPECT_TRUE(buffers_.back().holds(content));
 }
 
 TEST_F(DeviceContract, AnotherProcessMapsExportedMemory) {

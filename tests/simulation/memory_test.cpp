@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <filesystem>
 #include <random>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "datatype/region.hpp"
+#include "datatype/staged.hpp"
 #include "memory/host_copy.hpp"
 #include "memory/host_fold.hpp"
 #include "memory/pool.hpp"
+#include "memory/transfer_batch.hpp"
 #include "tests/simulation/arithmetic_model.hpp"
 #include "tests/simulation/simulated_driver.hpp"
 #include "transport/arena.hpp"
@@ -65,6 +69,165 @@ TEST(Pool, KeepsNoMoreIdleMemoryThanItsLimitAndPinsNothingLarger) {
   }
   EXPECT_TRUE(pool.on_device(mebibyte, device));
   EXPECT_EQ(std::ranges::count_if(allocations, [&](const Allocation& one) { return driver.is_alive(one); }), 2);
+}
+
+TEST(Pool, ReusesThousandsOfSmallPinnedBlocksAndSaysWhenPinningIsRefused) {
+  SimulatedDriver driver{{}};
+  Device& device = driver.start(0);
+  Pool pool{2000 * (4 * kibibyte)};
+  for (int round = 0; round < 2; ++round) {
+    std::vector<Scratch> blocks(2000);
+    std::set<std::byte*> distinct;
+    for (Scratch& block : blocks) distinct.insert((block = pool.pinned(100, device)).data());
+    EXPECT_EQ(distinct.size(), blocks.size());
+    EXPECT_EQ(driver.counters.allocations, blocks.size());
+  }
+  driver.faults.allocate_pinned = true;
+  EXPECT_TRUE(pool.pinned(100, device));
+  EXPECT_FALSE(pool.pinned(100'000, device));
+}
+
+TEST(Pattern, CountsPastFourGibibytes) {
+  const Pattern pattern{.level_count = 2, .levels = {{6 * gibibyte, -(std::ptrdiff_t{1} << 40)}, {24, 32}}};
+  EXPECT_EQ(pattern.offset_of(24 * (gibibyte / 5) + 7), static_cast<std::ptrdiff_t>(32 * (gibibyte / 5) + 7));
+  EXPECT_EQ(pattern.offset_of(12 * gibibyte + 25), 33 - (std::ptrdiff_t{2} << 40));
+}
+
+TEST(TransferBatch, UsesTheWidestWordThatBothSidesAllow) {
+  alignas(16) std::array<std::byte, 32> memory{};
+  const auto word_bytes = [](const Region& to, const Region& from) {
+    LargeBatch batch;
+    const Transfer transfer{to, from, 1000};
+    fill_batch(batch, &transfer, 1, {});
+    return 1 << batch.transfers[0].word_shift;
+  };
+  const Pattern column{.level_count = 1, .word_bytes = 8, .levels = {{8, 800}}};
+  EXPECT_EQ(word_bytes({&memory[3]}, {&memory[19]}), 16);
+  EXPECT_EQ(word_bytes({&memory[1]}, {&memory[5]}), 4);
+  EXPECT_EQ(word_bytes({&memory[3]}, {memory.data(), column, 3}), 8);
+  EXPECT_EQ(word_bytes({&memory[2]}, {&memory[2], column}), 2);
+}
+
+class SimulatedKernels : public testing::Test {
+ protected:
+  // Blocks of 8 bytes at uneven distances.
+  static Layout scattered(std::ptrdiff_t blocks) {
+    const auto block = std::make_shared<const Layout>(8);
+    Layout layout;
+    for (std::ptrdiff_t index = 0; index < blocks; ++index)
+      layout.append(block, 32 * index + index * index % 3 * 8, 1, 0);
+    layout.set_extent(32 * blocks);
+    return layout;
+  }
+
+  Buffer buffer_of(const Layout& layout, MemoryKind kind = MemoryKind::device, int gpu = 0) {
+    Buffer buffer{driver_.start(gpu).allocate(kind, layout.extent()), &layout, 1};
+    buffer.location = locate(buffer, driver_);
+    return buffer;
+  }
+
+  SimulatedDriver driver_{{.gpus = 2}};
+  Device& device_ = driver_.start(0);
+  Pool pool_{16 * mebibyte};
+};
+
+TEST_F(SimulatedKernels, StagingManyBlocksTakesOneUploadAndThenOneLaunchEachTime) {
+  const Layout layout = scattered(100'000);
+  const Staged staged = Staged::on_host(buffer_of(layout), Arrangement::packed, pool_);
+  for (int round = 0; round < 2; ++round) {
+    for (Task task = round == 0 ? staged.load() : staged.store(); !task.done();) task.step();
+  }
+  EXPECT_EQ(driver_.counters.copies, 1U);
+  EXPECT_EQ(driver_.counters.kernels, 2U);
+}
+
+TEST_F(SimulatedKernels, DozensOfTransfersShareALaunch) {
+  std::byte* const memory = device_.allocate(MemoryKind::device, 4096);
+  std::vector<Transfer> transfers;
+  for (std::size_t index = 1; index <= 40; ++index) transfers.push_back({{memory + 64 * index}, {memory}, 64});
+  device_.transfer(transfers);
+  wait_for(device_);
+  EXPECT_EQ(driver_.counters.kernels, 1U);
+}
+
+TEST_F(SimulatedKernels, EachGpuHasItsOwnTableWhoseRoomIsReusedWhenTheTypeHasGone) {
+  std::set<const PatternRun*> tables;
+  for (int round = 0; round < 20; ++round) {
+    const Layout layout = scattered(10);
+    for (int gpu = 0; gpu < 2; ++gpu) {
+      const PatternRun* const table =
+          region_of(buffer_of(layout, MemoryKind::device, gpu), pool_)->region.pattern.table;
+      EXPECT_EQ(driver_.locate(table).device, &driver_.start(gpu));
+      tables.insert(table);
+      wait_for(driver_.start(gpu));
+    }
+  }
+  EXPECT_EQ(tables.size(), 2U);
+}
+
+TEST_F(SimulatedKernels, ALayoutOutlivesAPool) {
+  const Layout layout = scattered(10);
+  const Buffer buffer = buffer_of(layout);
+  for (std::size_t round = 1; round <= 2; ++round) {
+    Pool brief{mebibyte};
+    EXPECT_TRUE(region_of(buffer, brief));
+    wait_for(device_);
+    EXPECT_EQ(driver_.counters.copies, round);
+  }
+}
+
+TEST_F(SimulatedKernels, ThereIsNoRegionWhereKernelsCannotServe) {
+  const Layout layout = scattered(10);
+  const Buffer buffer = buffer_of(layout);
+  driver_.faults.allocate_device = true;
+  EXPECT_FALSE(region_of(buffer, pool_));
+  driver_.faults.allocate_device = false;
+  EXPECT_TRUE(region_of(buffer, pool_));
+
+  Bytes pageable(8192);
+  const auto serves_with = [&](const std::byte* other) {
+    Layout parts;
+    for (const std::byte* part : {static_cast<const std::byte*>(buffer.base), other}) {
+      parts.append(std::make_shared<const Layout>(8), reinterpret_cast<std::ptrdiff_t>(part), 1, 0);
+    }
+    Buffer both{nullptr, &parts, 1};
+    both.location = locate(both, driver_);
+    return region_of(both, pool_).has_value();
+  };
+  EXPECT_TRUE(serves_with(buffer_of(layout, MemoryKind::pinned).base));
+  EXPECT_FALSE(serves_with(pageable.data()));
+  EXPECT_FALSE(serves_with(buffer_of(layout, MemoryKind::device, 1).base));
+
+  const Layout byte{1};
+  ASSERT_TRUE(device_.pin(pageable.data(), 4096));
+  EXPECT_TRUE(region_of({pageable.data(), &byte, 4096, driver_.locate(pageable.data())}, pool_));
+  EXPECT_FALSE(region_of({pageable.data(), &byte, 4097, driver_.locate(pageable.data())}, pool_));
+
+  SimulatedDriver bare{{.kernels = false}};
+  std::byte* const memory = bare.start(0).allocate(MemoryKind::device, 1);
+  EXPECT_FALSE(region_of({memory, &byte, 1, bare.locate(memory)}, pool_));
+}
+
+TEST_F(SimulatedKernels, RefusePageableMemory) {
+  Bytes pageable(64);
+  driver_.faults.pin = true;
+  EXPECT_FALSE(device_.pin(pageable.data(), pageable.size()));
+  device_.transfer(std::array{Transfer{{device_.allocate(MemoryKind::device, 64)}, {pageable.data()}, 64}});
+  EXPECT_DEATH(wait_for(device_), "pageable");
+}
+
+TEST_F(SimulatedKernels, FetchTheManagedPagesThatTheyTouch) {
+  constexpr std::size_t page_bytes = 4096;
+  std::byte* const managed = device_.allocate(MemoryKind::managed, 4 * page_bytes);
+  EXPECT_FALSE(device_.resides_on_host(managed, 4 * page_bytes));
+  driver_.place_pages(managed, 3 * page_bytes, true);
+  EXPECT_TRUE(device_.resides_on_host(managed, 4 * page_bytes));
+  *managed = std::byte{7};
+  device_.transfer(std::array{Transfer{{managed + 2 * page_bytes}, {managed}, 2 * page_bytes}});
+  wait_for(device_);
+  EXPECT_EQ(managed[2 * page_bytes], std::byte{7});
+  EXPECT_EQ(driver_.counters.faulted_pages, 3U);
+  EXPECT_FALSE(device_.resides_on_host(managed, page_bytes));
 }
 
 TEST(Arena, NeverOverlapsAndJoinsWhatIsGivenBack) {

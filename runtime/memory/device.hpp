@@ -10,6 +10,7 @@
 
 #include "core/problem.hpp"
 #include "core/task.hpp"
+#include "memory/codec.hpp"
 #include "memory/element.hpp"
 #include "memory/transfer.hpp"
 
@@ -94,6 +95,8 @@ class Device {
   virtual void reduce(const DeviceReduction& reduction) = 0;
   // Many fuse into one launch and run at once, so none may write what another reads or writes.
   virtual void transfer(std::span<const Transfer> transfers) = 0;
+  virtual void encode(const Encoding& encoding) = 0;
+  virtual void decode(const Decoding& decoding) = 0;
 
   // A fence is reached when all work queued before it is done. Fences never decrease, and 0 is always reached.
   virtual Fence fence() = 0;

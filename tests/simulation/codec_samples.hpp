@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "memory/codec.hpp"
 #include "tests/simulation/model.hpp"
 
 namespace trimtab::simulation {
@@ -34,6 +35,12 @@ Bytes wave_field(std::size_t bytes, std::size_t first) {
     const std::size_t at = first + i;
     return static_cast<Real>(sine[at % 256] * sine[(at / 256 + 64) % 256] * sine[at / 65536 % 256]);
   });
+}
+
+inline Bytes stream_of(const Bytes& plain, std::size_t word_size) {
+  Bytes room(encoded_bound(plain.size()), std::byte{0xee});
+  const std::size_t length = encode_on_host(plain.data(), plain.size(), word_size, room.data());
+  return {room.data(), room.data() + length};
 }
 
 struct CodecSample {

@@ -7,12 +7,6 @@
 namespace trimtab::simulation {
 namespace {
 
-Bytes stream_of(const Bytes& plain, std::size_t word_size) {
-  Bytes room(encoded_bound(plain.size()), std::byte{0xee});
-  const std::size_t length = encode_on_host(plain.data(), plain.size(), word_size, room.data());
-  return {room.data(), room.data() + length};
-}
-
 // The complaint, if any.
 std::string damage_in(const Bytes& stream, std::size_t word_size, std::size_t bytes) {
   const TestBuffer plain{Bytes(bytes), {}, nullptr};

@@ -130,6 +130,29 @@ class SimulatedDevice final : public Device {
     }
   }
 
+  void encode(const Encoding& job) override {
+    if (!driver_.options_.kernels) throw Error{Fault::environment, "the simulated GPU has no kernels"};
+    enqueue([this, job] {
+      ++driver_.counters.kernels;
+      *word_for_kernel(job.encoded_bytes) =
+          encode_on_host(for_kernel(job.plain, job.bytes, codec_alignment), job.bytes, job.word_bytes,
+                         for_kernel(job.encoded, encoded_bound(job.bytes), codec_alignment));
+    });
+  }
+
+  void decode(const Decoding& job) override {
+    if (!driver_.options_.kernels) throw Error{Fault::environment, "the simulated GPU has no kernels"};
+    enqueue([this, job] {
+      ++driver_.counters.kernels;
+      try {
+        decode_on_host(for_kernel(job.encoded, job.encoded_bytes, codec_alignment), job.encoded_bytes, job.word_bytes,
+                       for_kernel(job.plain, job.bytes, codec_alignment), job.bytes);
+      } catch (const Error&) {
+        if (job.damaged != nullptr) *word_for_kernel(job.damaged) = 1;
+      }
+    });
+  }
+
   Fence fence() override {
     const std::scoped_lock lock{driver_.mutex_};
     return done_ + queue_.size();
@@ -139,7 +162,7 @@ class SimulatedDevice final : public Device {
     const std::scoped_lock lock{driver_.mutex_};
     if (driver_.faults.work) throw Error{Fault::environment, "the simulated GPU failed"};
     for (; done_ < fence && driver_.random_() % 4 != 0; ++done_) {
-      queue_.front()();
+      if (!driver_.faults.lose_work) queue_.front()();
       queue_.pop_front();
     }
     return done_ >= fence;
@@ -259,6 +282,10 @@ class SimulatedDevice final : public Device {
       }
     }
     return driver_.backing(address, bytes);
+  }
+
+  std::uint64_t* word_for_kernel(std::uint64_t* word) {
+    return reinterpret_cast<std::uint64_t*>(for_kernel(reinterpret_cast<std::byte*>(word), sizeof *word, sizeof *word));
   }
 
   SimulatedDriver& driver_;

@@ -37,6 +37,7 @@ class SimulatedDriver final : public Driver {
     bool open = false;
     bool work = false;
     bool pin = false;
+    bool lose_work = false;  // silently
   };
   struct Counters {
     std::size_t allocations = 0;  // made so far

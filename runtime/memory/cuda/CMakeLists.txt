@@ -16,18 +16,24 @@ if(TRIMTAB_WERROR)
   list(APPEND flags --Werror=all-warnings)
 endif()
 
-set(image ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
-add_custom_command(
-  OUTPUT ${image}
-  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin -std=c++17 -O3 --threads 0 -Wno-deprecated-gpu-targets ${flags}
-          -I${PROJECT_SOURCE_DIR}/runtime ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${image}
-  DEPENDS kernels.cu kernel_arguments.hpp ../element.hpp ../transfer.hpp ../transfer_batch.hpp
-  COMMENT "Compiling the CUDA kernels"
-  VERBATIM)
-
 trimtab_library(driver
-  SOURCES cuda_device.cpp cuda_driver.cpp kernels.cpp library.cpp residence.cpp timeline.cpp
+  SOURCES codec_kernels.cpp cuda_device.cpp cuda_driver.cpp kernels.cpp library.cpp residence.cpp timeline.cpp
   PUBLIC trimtab_memory
   PRIVATE trimtab_topology ${CMAKE_DL_LIBS})
 target_include_directories(trimtab_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-trimtab_embed(trimtab_driver trimtab_kernel_image ${image})
+
+# embed_kernels(SYMBOL SOURCE HEADERS..)
+function(embed_kernels symbol source)
+  set(image ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin)
+  add_custom_command(
+    OUTPUT ${image}
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin -std=c++17 -O3 --threads 0 -Wno-deprecated-gpu-targets ${flags}
+            -I${PROJECT_SOURCE_DIR}/runtime ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${image}
+    DEPENDS ${source} ../element.hpp ${ARGN}
+    COMMENT "Compiling ${source}"
+    VERBATIM)
+  trimtab_embed(trimtab_driver ${symbol} ${image})
+endfunction()
+
+embed_kernels(trimtab_kernel_image kernels.cu kernel_arguments.hpp ../transfer.hpp ../transfer_batch.hpp)
+embed_kernels(trimtab_codec_image codec_kernels.cu ../codec.hpp ../codec_format.hpp)

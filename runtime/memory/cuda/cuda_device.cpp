@@ -40,6 +40,7 @@ CudaDevice::CudaDevice(const CudaLibrary& cuda, CUcontext context) : cuda_{cuda}
   flag_ = static_cast<std::uint64_t*>(witness);
   timeline_.emplace(cuda, context, stream_, *flag_);
   try {
+    codec_.emplace(cuda);
     kernels_.emplace(cuda, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
   } catch (const Error& error) {
     identity_.has_kernels = false;
@@ -53,6 +54,7 @@ CudaDevice::~CudaDevice() {
   timeline_->destroy_events();
   residence_.release();
   if (kernels_) kernels_->unload();
+  if (codec_) codec_->unload();
   cuda_.cuStreamDestroy(stream_);
   cuda_.cuMemFreeHost(witness_.base);
 }
@@ -190,6 +192,21 @@ void CudaDevice::transfer(std::span<const Transfer> transfers) {
   // Some GPUs keep managed memory from the CPU until the driver itself has seen the kernel end: no flag will do there.
   const KernelFlag flag{shares_managed_memory_ ? flag_ : nullptr, work.number()};
   if (kernels().transfer(transfers, flag, stream_) && flag.address != nullptr) work.raises_flag();
+}
+
+const CodecKernels& CudaDevice::codec() const {
+  if (!codec_) throw Error{Fault::environment, "trimtab's codec could not be loaded on this GPU"};
+  return *codec_;
+}
+
+void CudaDevice::encode(const Encoding& encoding) {
+  const Timeline::Work work = begin_work();
+  codec().encode(encoding, stream_);
+}
+
+void CudaDevice::decode(const Decoding& decoding) {
+  const Timeline::Work work = begin_work();
+  codec().decode(decoding, stream_);
 }
 
 std::optional<IpcHandle> CudaDevice::export_memory(const Allocation& allocation) {

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "memory/cuda/codec_kernels.hpp"
 #include "memory/cuda/kernels.hpp"
 #include "memory/cuda/library.hpp"
 #include "memory/cuda/residence.hpp"
@@ -35,6 +36,8 @@ class CudaDevice final : public Device {
   void exchange(const DeviceExchange& exchange) override;
   void reduce(const DeviceReduction& reduction) override;
   void transfer(std::span<const Transfer> transfers) override;
+  void encode(const Encoding& encoding) override;
+  void decode(const Decoding& decoding) override;
   Fence fence() override { return timeline_->fence(); }
   bool reached(Fence fence) override { return timeline_->reached(fence); }
   std::optional<IpcHandle> export_memory(const Allocation& allocation) override;
@@ -45,6 +48,7 @@ class CudaDevice final : public Device {
   [[nodiscard]] bool is_alive() const { return cuda_.is_alive(witness_); }
   [[nodiscard]] ContextScope enter() const { return {cuda_, context_}; }
   [[nodiscard]] const Kernels& kernels() const;
+  [[nodiscard]] const CodecKernels& codec() const;
   // All that goes on the stream goes there while one of these lives, or fences would not cover it.
   [[nodiscard]] Timeline::Work begin_work() { return Timeline::Work{*timeline_}; }
 
@@ -56,6 +60,7 @@ class CudaDevice final : public Device {
   CUstream stream_ = nullptr;
   std::optional<Timeline> timeline_;
   std::optional<Kernels> kernels_;
+  std::optional<CodecKernels> codec_;
   Residence residence_{cuda_};
   Identity identity_;
   std::ptrdiff_t max_pitch_ = 0;

@@ -1,16 +1,21 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# trimtab_test(NAME SOURCES a.cpp .. LIBRARIES targets..) builds a GoogleTest program and registers each of its tests.
+# trimtab_test(NAME SOURCES a.cpp .. LIBRARIES targets.. [LABEL label]) builds a GoogleTest program and registers each
+# of its tests.
 function(trimtab_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
   target_compile_definitions(${name} PRIVATE
     TRIMTAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TRIMTAB_BINARY_DIR="${PROJECT_BINARY_DIR}")
   # Tests spend longer in the optimiser than they would gain from it.
   target_compile_options(${name} PRIVATE -O1)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+  set(properties TIMEOUT 300)
+  if(arg_LABEL)
+    list(APPEND properties LABELS ${arg_LABEL})
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES ${properties})
 endfunction()
 
 # trimtab_mpi_test(TARGET RANKS 2 3 .. [ARGUMENTS ..]) runs a program under mpirun at each rank count.
@@ -22,4 +27,24 @@ function(trimtab_mpi_test target)
               $<TARGET_FILE:${target}> ${arg_ARGUMENTS})
     set_tests_properties(${target}.${ranks}_ranks PROPERTIES TIMEOUT 300 PROCESSORS ${ranks})
   endforeach()
+endfunction()
+
+# Through MPI's own wrapper, which knows the compiler that its modules were built for.
+find_program(TRIMTAB_MPIFORT NAMES mpifort mpif90)
+if(TRIMTAB_MPIFORT)
+  execute_process(COMMAND ${TRIMTAB_MPIFORT} --version RESULT_VARIABLE no_fortran_compiler OUTPUT_QUIET ERROR_QUIET)
+endif()
+
+# trimtab_fortran_program(TESTS NAME SOURCE [FLAG..]) builds a program for the target TESTS, if there is a compiler.
+function(trimtab_fortran_program tests name source)
+  if(NOT TRIMTAB_MPIFORT OR no_fortran_compiler)
+    return()
+  endif()
+  add_custom_command(OUTPUT ${name}
+    COMMAND ${CMAKE_COMMAND} -E env $<$<BOOL:$ENV{OMPI_FC}>:OMPI_FC=$ENV{OMPI_FC}>
+            ${TRIMTAB_MPIFORT} ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name}
+    DEPENDS ${source}
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_target(build_${name} DEPENDS ${name})
+  add_dependencies(${tests} build_${name})
 endfunction()

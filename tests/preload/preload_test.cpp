@@ -1,10 +1,7 @@
 // libtrimtab.so under unmodified programs, as mpirun starts them.
-#include <gmock/gmock.h>
-
 #include <filesystem>
-#include <map>
 
-#include "tests/cli/cli.hpp"
+#include "tests/preload/preloaded.hpp"
 #include "topology/machine.hpp"
 
 namespace trimtab {
@@ -15,32 +12,10 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Pair;
 
-const std::string library = TRIMTAB_BINARY_DIR "/lib/libtrimtab.so";
 const std::string programs = TRIMTAB_BINARY_DIR "/tests/preload/";
 
-struct JobResult : ProcessResult {
-  std::map<std::string, int> calls;  // by "operation algorithm memory"
-  std::vector<std::string> messages;
-};
-
-class Preloaded : public Cli {
+class Preloaded : public UnderLibrary {
  protected:
-  static JobResult run(std::vector<std::string> command, Environment environment = {}, int ranks = 3) {
-    environment.emplace("LD_PRELOAD", library);
-    environment.emplace("TRIMTAB_STATS", "1");
-    JobResult result{Launcher{}.run({std::move(command), ranks, 0, environment, std::chrono::seconds{120}, true})};
-    for (const std::string_view line : split(result.errors, '\n')) {
-      const auto words = split(line, ' ');
-      if (words.front() != "trimtab:" || words.back() == "calls") continue;
-      if (words.size() == 5 && words.back().find_first_not_of("0123456789") == std::string_view::npos) {
-        result.calls[fmt::format("{} {} {}", words[1], words[2], words[3])] = std::stoi(std::string{words[4]});
-      } else {
-        result.messages.emplace_back(line);
-      }
-    }
-    return result;
-  }
-
   static JobResult succeeds(std::vector<std::string> command, Environment environment = {}, int ranks = 3) {
     JobResult result = run(std::move(command), std::move(environment), ranks);
     EXPECT_EQ(result.status, 0) << result.output << result.errors;
@@ -227,6 +202,8 @@ class CudaProgram : public Preloaded, public testing::WithParamInterface<const c
 TEST_P(CudaProgram, IsRightByIpcAndByStaging) {
   const std::string program = programs + "cuda_scenarios";
   if (!gpu_is_visible() || !std::filesystem::exists(program)) GTEST_SKIP() << "skipped: no GPU or no CUDA Toolkit";
+  const bool fills_gpu = GetParam() == std::string_view{"most_of_the_gpu_twice"};
+  const Descriptor claim = fills_gpu ? claim_most_of_the_gpu() : Descriptor{};
   for (const char* force : {"", "allreduce=slices"}) {
     const JobResult result = succeeds({program, GetParam()}, {{"TRIMTAB_FORCE", force}}, 2);
     EXPECT_THAT(result.messages, IsEmpty());

@@ -1,0 +1,212 @@
+// What programs do with GPU memory around their messages.
+#include <cstring>
+
+#include "tests/messages/buffer.hpp"
+
+namespace scenario {
+namespace {
+
+void packing_and_unpacking() {
+  std::mt19937 random;
+  for (const Kind kind : four_kinds) {
+    for (const Kind packed_kind : four_kinds) {
+      describe("between " + name_of(kind) + " and packed " + name_of(packed_kind));
+      const std::array shapes{dense(3), random_shape(random, MPI_FLOAT, 3).holding(random() % 2 == 0 ? 100 : 90'000)};
+      const int room = static_cast<int>(shapes[0].bytes() + shapes[1].bytes());
+      Buffer packed{packed_kind, dense(room)};
+      Bytes all;
+      int packed_bytes = 0;
+      int unpacked_bytes = 0;
+      for (const Shape& shape : shapes) {
+        const Bytes payload = next_payload(shape.bytes());
+        all.insert(all.end(), payload.begin(), payload.end());
+        Buffer source{kind, shape};
+        source.hold(payload);
+        MPI_Pack(source.data(), shape.count, shape.type, packed.data(), room, &packed_bytes, MPI_COMM_WORLD);
+        packed.expect(all);
+        Buffer destination{kind, shape};
+        MPI_Unpack(packed.data(), room, &unpacked_bytes, destination.data(), shape.count, shape.type, MPI_COMM_WORLD);
+        destination.expect(payload);
+        CHECK(packed_bytes == std::ssize(all) && unpacked_bytes == packed_bytes);
+      }
+
+      const Buffer more{kind, 8};
+      ExpectedErrors errors;
+      packed_bytes = unpacked_bytes = room - 7;
+      errors.expect(MPI_Pack(more.data(), 8, MPI_BYTE, packed.data(), room, &packed_bytes, MPI_COMM_WORLD),
+                    MPI_ERR_TRUNCATE, MPI_COMM_WORLD);
+      errors.expect(MPI_Unpack(packed.data(), room, &unpacked_bytes, more.data(), 8, MPI_BYTE, MPI_COMM_WORLD),
+                    MPI_ERR_TRUNCATE, MPI_COMM_WORLD);
+      packed.expect_unchanged();
+    }
+  }
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI's signature
+void subtract(void* in, void* in_out, int* count, MPI_Datatype* /*type*/) {
+  auto* const results = static_cast<unsigned*>(in_out);
+  for (int at = 0; at < *count; ++at) results[at] = static_cast<unsigned*>(in)[at] - results[at];
+}
+
+void local_reductions() {
+  MPI_Op subtraction = MPI_OP_NULL;
+  MPI_Op_create(subtract, 0, &subtraction);
+  for (const Kind left_kind : four_kinds) {
+    for (const Kind right_kind : four_kinds) {
+      for (const auto& [op, count] : {std::pair{MPI_SUM, 1}, {MPI_SUM, 70'001}, {subtraction, 1001}}) {
+        describe(std::to_string(count) + " from " + name_of(left_kind) + " into " + name_of(right_kind));
+        const Bytes left = next_payload(count * sizeof(unsigned));
+        Bytes right = next_payload(left.size());
+        Buffer in{left_kind, left};
+        Buffer in_out{right_kind, right};
+        MPI_Reduce_local(in.data(), in_out.data(), count, MPI_UNSIGNED, op);
+        for (std::size_t at = 0; at < left.size(); at += sizeof(unsigned)) {
+          unsigned first = 0;
+          unsigned second = 0;
+          std::memcpy(&first, &left[at], sizeof first);
+          std::memcpy(&second, &right[at], sizeof second);
+          second = op == MPI_SUM ? first + second : first - second;
+          std::memcpy(&right[at], &second, sizeof second);
+        }
+        in.expect_unchanged();
+        in_out.expect(right);
+      }
+    }
+  }
+  MPI_Op_free(&subtraction);
+}
+
+// The address comes back, and the peer's old mapping of it must not.
+void allocate_send_and_free() {
+  for (std::size_t round = 0; round < 200; ++round) {
+    const std::size_t bytes = large_bytes + (round < 100 ? 0 : round * 500);
+    const Case one = Case::next(Kind::device, Kind::device, bytes, "round " + std::to_string(round));
+    Buffer own = one.buffer(dense(bytes), bytes);
+    one.transfer(own);
+  }
+}
+
+// The second allocation succeeds only if the peer has let go of the first.
+void most_of_the_gpu_again() {
+  Case::next(Kind::device, Kind::device, large_bytes).transfer();
+  meet();
+  const std::size_t most = gpu()->free_bytes() / 10 * 6;
+  meet();
+  for (const int sender : {0, 1, 0, 1}) {
+    Case one = Case::next(Kind::device, Kind::device, large_bytes, "rank 1 has 60% of the GPU");
+    one.sender = sender;
+    Buffer own = one.buffer(dense(one.bytes()), rank() == 1 ? most : 0);
+    one.transfer(own);
+    if (const auto counts = gpu()->counts(); counts && rank() == 0) CHECK(counts->mapped_bytes < most);
+  }
+}
+
+void writes_that_return_early() {
+  for (const Kind kind : {Kind::device, Kind::pooled}) {
+    for (const std::size_t bytes : {std::size_t{8}, std::size_t{20'000}, large_bytes}) {
+      Case one = Case::next(kind, kind, bytes);
+      Buffer own{kind, dense(bytes), bytes};
+      for (int use = 0; use < 2; ++use) {
+        one.payload = next_payload(bytes);
+        // The receiver's own write must not land on top of the message.
+        own.hold_unawaited(one.sends() ? one.payload : noise(bytes, 0));
+        MPI_Request request = one.start(own);
+        wait(request);
+        gpu()->await_writes(own.data());
+        own.expect(one.payload);
+      }
+    }
+  }
+}
+
+void every_allocator() {
+  for (std::size_t from = 0; from < kind_names.size(); ++from) {
+    for (std::size_t to = 0; to < kind_names.size(); ++to) {
+      if (std::max(from, to) < four_kinds.size()) continue;
+      for (const Shape& shape : {dense(100), column(2000), dense(3 * large_bytes)}) {
+        const Case one = Case::next(static_cast<Kind>(from), static_cast<Kind>(to), shape.bytes());
+        Buffer own = one.buffer(shape);
+        one.transfer(own);
+      }
+    }
+  }
+}
+
+// The receiver reads, and the sender overwrites, from another stream as soon as their waits return.
+void beside_a_long_kernel() {
+  for (const Shape& shape : {dense(8), column(4096), dense(8 * large_bytes)}) {
+    for (const Kind to : {Kind::device, Kind::host}) {
+      const Case one = Case::next(Kind::device, to, shape.bytes());
+      Buffer own = one.buffer(shape);
+      gpu()->keep_busy();
+      MPI_Request request = one.start(own);
+      one.finish(own, request);
+    }
+  }
+}
+
+void expect_few_launches(std::size_t most, const std::function<void()>& work) {
+  const auto before = gpu()->counts();
+  work();
+  if (!before) return;
+  const std::size_t launches = gpu()->counts()->launches - before->launches;
+  check(launches <= most, "it took " + std::to_string(launches) + " copies and kernels");
+}
+
+void many_blocks_take_few_launches() {
+  const Shape shape = scattered(100'000);
+  for (const auto& [from, to] :
+       {std::pair{Kind::device, Kind::device}, {Kind::device, Kind::host}, {Kind::host, Kind::device}}) {
+    const Case one = Case::next(from, to, shape.bytes());
+    Buffer own = one.buffer(shape);
+    expect_few_launches(20, [&] { one.transfer(own); });
+  }
+}
+
+void many_messages_take_few_launches() {
+  for (const int blocks : {32, 1024}) {
+    const Shape shape = column(blocks);
+    std::vector<Case> cases;
+    std::vector<Buffer> buffers;
+    for (int message = 0; message < 48; ++message) {
+      cases.push_back(Case::next(Kind::device, Kind::device, shape.bytes()));
+      cases.back().sender = 0;
+      buffers.push_back(cases.back().buffer(shape));
+    }
+    // The receiver starts once all have arrived, so that timing cannot spread them over its launches.
+    expect_few_launches(cases.size() / 4, [&] {
+      std::vector<MPI_Request> requests;
+      if (rank() == 1) MPI_Probe(0, static_cast<int>(cases.size()) - 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      for (int at = 0; at < std::ssize(cases); ++at) requests.push_back(cases[at].start(buffers[at], {peer(), at}));
+      wait_all(requests);
+    });
+    for (std::size_t at = 0; at < cases.size(); ++at) buffers[at].expect(cases[at].payload);
+  }
+}
+
+void managed_pages_on_either_side() {
+  using enum Kind;
+  for (const auto& [from, to] : {std::pair{managed, managed}, {managed, device}, {host, managed}}) {
+    for (const Shape& shape : {dense(100), column(3000), dense(4 * large_bytes)}) {
+      for (int on_host = 0; on_host < (from == to ? 4 : 2); ++on_host) {
+        const Case one = Case::next(from, to, shape.bytes(), "placement " + std::to_string(on_host));
+        Buffer own = one.buffer(shape);
+        own.move_pages((from == to && one.sends() ? on_host / 2 : on_host % 2) == 1);
+        one.transfer(own);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Group> gpu_memory_groups() {
+  return {{"local", {SCENARIO(packing_and_unpacking), SCENARIO(local_reductions)}},
+          {"gpu",
+           {SCENARIO(writes_that_return_early), SCENARIO(every_allocator), SCENARIO(beside_a_long_kernel),
+            SCENARIO(many_blocks_take_few_launches), SCENARIO(many_messages_take_few_launches),
+            SCENARIO(managed_pages_on_either_side)}},
+          {"reuse", {SCENARIO(allocate_send_and_free), SCENARIO(most_of_the_gpu_again)}}};
+}
+
+}  // namespace scenario

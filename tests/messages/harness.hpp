@@ -1,0 +1,73 @@
+// Runs many scenarios in one MPI job. A failed check is printed with its scenario and case, and the job goes on.
+#pragma once
+
+#include <source_location>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tests/messages/gpu.hpp"
+#include "tests/preload/scenario.hpp"
+
+#define CHECK(condition) scenario::check(condition, #condition " does not hold")
+#define CHECK_EQUAL(actual, expected) scenario::check_equal(actual, expected, #actual)
+#define SCENARIO(function) (scenario::Scenario{#function, function})
+
+namespace scenario {
+
+using Place = std::source_location;
+
+struct Scenario {
+  std::string_view name;
+  void (*run)();
+};
+
+// A scenario is selected by its own name or its group's. All are for two ranks unless their file says otherwise.
+struct Group {
+  std::string_view name;
+  std::vector<Scenario> scenarios;
+};
+
+std::vector<Group> transfer_groups();
+std::vector<Group> mode_groups();
+std::vector<Group> matching_groups();
+std::vector<Group> request_groups();
+std::vector<Group> error_groups();
+std::vector<Group> surrounding_groups();
+std::vector<Group> gpu_memory_groups();
+
+// The arguments are groups, scenarios and options as NAME=VALUE. Without a GPU, every kind of memory is host memory.
+int run_scenarios(const Words& command, Gpu* gpu, const std::vector<Group>& own_groups = {});
+
+Gpu* gpu();
+const std::string& program();
+std::string option(std::string_view name, std::string_view otherwise = "");
+Words split_at(char separator, const std::string& text);
+
+// Names what this thread is trying, for a failure, a crash or a timeout to print.
+void describe(const std::string& what);
+
+void check(bool holds, const std::string& complaint, Place place = Place::current());
+void check_equal(long long actual, long long expected, const char* what, Place place = Place::current());
+
+// An MPI error is a failed check, except while one of these lives.
+class ExpectedErrors {
+ public:
+  ExpectedErrors();
+  ExpectedErrors(const ExpectedErrors&) = delete;
+  ExpectedErrors& operator=(const ExpectedErrors&) = delete;
+  ~ExpectedErrors();
+
+  // The call that returned `status` was of this class, and called `comm`'s handler once and no other.
+  void expect(int status, int error_class, MPI_Comm comm, Place place = Place::current());
+
+  std::vector<MPI_Comm> handled;
+};
+
+int class_of(int status);
+
+inline int peer() { return 1 - rank(); }
+inline void meet() { MPI_Barrier(MPI_COMM_WORLD); }
+
+}  // namespace scenario

@@ -1,0 +1,194 @@
+// Launches the scenarios under the library: with host memory alone, on the simulated GPU, and on the real one.
+#include "tests/preload/preloaded.hpp"
+#include "topology/machine.hpp"
+
+namespace trimtab {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::Key;
+using testing::Not;
+using testing::StartsWith;
+
+const std::string folder = TRIMTAB_BINARY_DIR "/tests/messages/";
+const std::string simulated_library = folder + "libtrimtab_simulated.so";
+
+class Messages : public UnderLibrary {
+ protected:
+  // On failure, prints a command that repeats the job.
+  static JobResult play(const std::string& program, std::string_view arguments, Environment environment, int ranks) {
+    std::vector<std::string> command = split_command(arguments);
+    command.insert(command.begin(), program);
+    environment.emplace("LD_PRELOAD", library);
+    environment.emplace("OMPI_MCA_mpi_yield_when_idle", "1");
+    JobResult result = run(command, environment, ranks);
+    const std::string repeat = join_command(Launcher{}.process({command, ranks, 0, environment}).command);
+    EXPECT_EQ(result.status, 0) << repeat << "\n" << result.output << result.errors;
+    return result;
+  }
+
+  static JobResult simulate(std::string_view arguments, Environment environment = {}, int ranks = 2) {
+    environment.emplace("LD_PRELOAD", simulated_library);
+    return play(folder + "message_scenarios", arguments, std::move(environment), ranks);
+  }
+};
+
+TEST_F(Messages, AJobWithoutAGpuPassesTheHostScenarios) {
+  if (gpu_is_visible()) GTEST_SKIP() << "skipped: this machine has a GPU";
+  play(folder + "message_scenarios", "transfers modes matching requests errors local pairs=host:host",
+       {{"OMPI_MCA_btl_vader_single_copy_mechanism", "none"}, {"OMPI_MCA_smsc", "^cma"}}, 2);
+}
+
+TEST_F(Messages, FortranTakesTheSameRoute) {
+  const std::string program = folder + "fortran_ring";
+  if (!std::filesystem::exists(program)) GTEST_SKIP() << "skipped: no Fortran compiler for this MPI";
+  JobResult result = play(program, "", {{"LD_PRELOAD", simulated_library}, {"TRIMTAB_FORCE", "p2p=pipeline"}}, 2);
+  EXPECT_EQ(result.calls["p2p pipeline host"], 2);
+}
+
+TEST_F(Messages, ProcessesOfAnotherJobGetPlainData) {
+  // Open MPI joins separate jobs by TCP only.
+  simulate("a_spawned_process", {{"OMPI_MCA_btl", "self,vader,tcp"}, {"OMPI_MCA_btl_tcp_if_include", "lo"}});
+}
+
+TEST_F(Messages, AFailingGpuGivesErrorsAtBothEnds) { simulate("a_failing_gpu"); }
+
+constexpr std::string_view under_pressure =
+    " forced_protocol twenty_in_flight small_sends_head_to_head buffered_sends_need_no_receiver local "
+    "most_bytes=2700004";
+
+TEST_F(Messages, RefusedMemoryDegradesWithoutCorruption) {
+  for (const std::string faults : {"pinned,pin@0", "device,export@1", "pinned,device,pin,export,open"}) {
+    simulate(fmt::format("faults={}{}", faults, under_pressure));
+  }
+}
+
+TEST_F(Messages, RefusedMappingsAreStaged) {
+  simulate("faults=open@1 forced pairs=device:device,managed:device");
+  const JobResult result = simulate("faults=open forced pairs=device:device,managed:device");
+  EXPECT_THAT(result.calls, Contains(Key(StartsWith("p2p "))));
+  EXPECT_THAT(result.calls, Not(Contains(Key(HasSubstr("ipc")))));
+}
+
+enum class GpuKind : std::uint8_t { simulated, cuda };
+
+class OnGpu : public Messages, public testing::WithParamInterface<GpuKind> {
+ protected:
+  static bool is_real() { return GetParam() == GpuKind::cuda; }
+
+  void SetUp() override {
+    if (is_real() && !(gpu_is_visible() && std::filesystem::exists(cuda_program_))) {
+      GTEST_SKIP() << "skipped: no GPU or no CUDA Toolkit";
+    }
+  }
+
+  JobResult pass(std::string_view arguments, Environment environment = {}, int ranks = 2) const {
+    if (is_real()) return play(cuda_program_, arguments, std::move(environment), ranks);
+    return simulate(arguments, std::move(environment), ranks);
+  }
+
+  // Every message of the group `forced` must be counted, under the forced protocol.
+  void force(const std::string& choice, const std::string& options, Environment environment = {}) const {
+    environment.emplace("TRIMTAB_FORCE", "p2p=" + choice);
+    environment.emplace("TRIMTAB_IPC_CACHE_ENTRIES", "2");
+    JobResult result = pass("forced " + options, std::move(environment));
+    std::map<std::string, int> sent;
+    for (const std::string_view line : split(result.output, '\n')) {
+      if (line.starts_with("sent ")) ++sent[fmt::format("p2p {} {}", split(choice, ':').front(), line.substr(5))];
+    }
+    std::erase_if(result.calls, [](const auto& row) { return !row.first.starts_with("p2p "); });
+    EXPECT_FALSE(sent.empty());
+    EXPECT_EQ(result.calls, sent) << choice;
+  }
+
+  static std::string pairs(std::string_view sources, std::string_view destinations) {
+    std::string list;
+    for (const std::string_view from : split(sources, ' ')) {
+      for (const std::string_view to : split(destinations, ' ')) list += fmt::format("{}:{},", from, to);
+    }
+    return list;
+  }
+
+ private:
+  std::string cuda_program_ = folder + "cuda_message_scenarios";
+};
+
+TEST_P(OnGpu, DataArrivesForEveryPairSizeAndType) { pass("transfers local gpu"); }
+
+TEST_P(OnGpu, CallsMeanWhatMpiSays) { pass("modes matching requests errors progress_within_other_calls"); }
+
+TEST_P(OnGpu, ThreadsAndTheProgressThread) {
+  pass(fmt::format("threads threads=multiple progress_within_other_calls {}", is_real() ? "gpu_first=1" : ""),
+       {{"TRIMTAB_PROGRESS_THREAD", "1"}});
+  if (!is_real()) pass("threads threads=multiple");
+}
+
+TEST_P(OnGpu, AllocationsAndContextsComeAndGo) {
+  if (!is_real()) {
+    pass("reuse");
+    return;
+  }
+  const Descriptor claim = claim_most_of_the_gpu();
+  const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  pass(fmt::format("cuda_starts_late_or_never reuse the_context_changes_before_the_wait visible={}",
+                   visible != nullptr ? visible : ""),
+       {{"CUDA_VISIBLE_DEVICES", "-1"}});
+}
+
+// Ranks 0 and 1 share a node, and rank 2 has another.
+TEST_P(OnGpu, CommunicatorsAcrossNodesWithoutIpcOrIdleMemory) {
+  const JobResult result =
+      pass("communicators", {{"TRIMTAB_VIRTUAL_NODES", "2"}, {"TRIMTAB_IPC", "0"}, {"TRIMTAB_POOL_BYTES", "64K"}}, 3);
+  EXPECT_THAT(result.calls, Contains(Key("p2p pipeline device")));
+  EXPECT_THAT(result.calls, Not(Contains(Key(HasSubstr("ipc")))));
+  if (!is_real()) pass("communicators", {}, 3);
+}
+
+TEST_P(OnGpu, ForcedEager) { force("eager", "most_bytes=262144"); }
+TEST_P(OnGpu, ForcedEagerKernel) { force("eager_kernel", "most_bytes=262144"); }
+
+TEST_P(OnGpu, ForcedIpcGet) {
+  force("ipc_get", "forced_protocol_is_refused refused=device:host pairs=" + pairs("device", "pinned managed device"));
+  if (!is_real()) force("ipc_get:kernel=0", "pairs=" + pairs("device", "pinned managed device"));
+}
+
+TEST_P(OnGpu, ForcedIpcPut) {
+  force("ipc_put", "forced_protocol_is_refused refused=host:device pairs=" + pairs("pinned managed device", "device"));
+  if (!is_real()) force("ipc_put:kernel=0", "pairs=" + pairs("pinned managed device", "device"));
+}
+
+TEST_P(OnGpu, ForcedIpcLeader) {
+  force("ipc_leader:kernel=0", "pairs=device:device");
+  if (!is_real()) force("ipc_leader", "pairs=device:device");
+}
+
+TEST_P(OnGpu, ForcedIpcBounce) {
+  force("ipc_bounce:chunk_bytes=128K", "pairs=" + pairs("pinned managed device", "pinned managed device"));
+}
+
+TEST_P(OnGpu, ForcedSharedPipeline) { force("shared_pipeline:chunk_bytes=64K", ""); }
+TEST_P(OnGpu, ForcedPipeline) { force("pipeline:chunk_bytes=64K", "", {{"TRIMTAB_VIRTUAL_NODES", "2"}}); }
+
+TEST_P(OnGpu, ForcedManaged) {
+  force("managed:chunk_bytes=128K",
+        "in_flight=managed:managed pairs=" + pairs("managed", "host pinned managed device") +
+            pairs("host pinned device", "managed"));
+}
+
+TEST_P(OnGpu, ForcedCompressed) {
+  force("compressed:chunk_bytes=128K", "smooth_and_random_fields", {{"TRIMTAB_VIRTUAL_NODES", "2"}});
+}
+
+TEST_P(OnGpu, ForcedProtocolsForHostMemory) {
+  if (is_real()) GTEST_SKIP() << "skipped: these protocols make no use of the GPU";
+  const std::string options = "in_flight=host:pinned pairs=" + pairs("host pinned", "host pinned");
+  force("cma", options + " dense=1 forced_protocol_is_refused refused=device:host");
+  force("native", options);
+}
+
+INSTANTIATE_TEST_SUITE_P(, OnGpu, testing::Values(GpuKind::simulated, GpuKind::cuda),
+                         [](const auto& test) { return test.param == GpuKind::cuda ? "cuda" : "simulated"; });
+
+}  // namespace
+}  // namespace trimtab

@@ -1,0 +1,98 @@
+// Turns the library's objects into libtrimtab_simulated.so, whose GPU the program can use too.
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <utility>
+
+#include "core/error.hpp"
+#include "tests/messages/gpu.hpp"
+#include "tests/simulation/simulated_driver.hpp"
+
+namespace scenario {
+namespace {
+
+using trimtab::MemoryKind;
+using trimtab::simulation::SimulatedDriver;
+
+// It has one allocator of device memory; the fault "export" stands for the others.
+class SimulatedGpu final : public Gpu {
+ public:
+  std::byte* allocate(Kind kind, std::size_t bytes) override {
+    if (!has_faults_) return device().allocate(memory_kind(kind), bytes);
+    const SimulatedDriver::Faults faults = std::exchange(driver->faults, {});
+    std::byte* const memory = device().allocate(memory_kind(kind), bytes);
+    driver->faults = faults;
+    return memory;
+  }
+  void release(Kind kind, std::byte* memory) override { device().release(memory_kind(kind), memory); }
+  // Memory takes no room until it is touched.
+  std::size_t free_bytes() override { return std::size_t{16} << 30U; }
+
+  void write(std::byte* to, const std::byte* from, std::size_t bytes) override {
+    std::memcpy(driver->backing(to, bytes), from, bytes);
+  }
+  void read(std::byte* to, const std::byte* from, std::size_t bytes) override {
+    std::memcpy(to, driver->backing(from, bytes), bytes);
+  }
+  void write_unawaited(std::byte* to, const std::byte* from, std::size_t bytes) override {
+    driver->write_late(to, {from, from + bytes});
+  }
+  void await_writes(std::byte* memory) override {
+    device().adopt(driver->locate(memory).allocation);
+    for (const auto fence = device().fence(); !device().reached(fence);) continue;
+  }
+
+  void move_pages(std::byte* managed, std::size_t bytes, bool to_host) override {
+    driver->place_pages(managed, bytes, to_host);
+  }
+  void keep_busy() override {}  // its work is always late
+
+  std::optional<Counts> counts() override {
+    Counts counts{driver->counters.copies + driver->counters.kernels};
+    std::ifstream maps{"/proc/self/maps"};
+    for (std::string line; std::getline(maps, line);) {
+      if (line.find("/memfd:trimtab") == std::string::npos) continue;
+      counts.mapped_bytes += std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - std::stoull(line, nullptr, 16);
+    }
+    return counts;
+  }
+
+  bool inject(std::string_view fault) override {
+    SimulatedDriver::Faults& faults = driver->faults;
+    const std::map<std::string_view, bool*> flags{{"pinned", &faults.allocate_pinned},
+                                                  {"device", &faults.allocate_device},
+                                                  {"pin", &faults.pin},
+                                                  {"export", &faults.export_memory},
+                                                  {"open", &faults.open},
+                                                  {"work", &faults.work}};
+    if (!flags.contains(fault)) return false;
+    has_faults_ = *flags.at(fault) = true;
+    return true;
+  }
+
+  SimulatedDriver* driver = nullptr;  // the library's, from MPI_Init to MPI_Finalize
+
+ private:
+  static MemoryKind memory_kind(Kind kind) {
+    if (kind == Kind::pinned) return MemoryKind::pinned;
+    return kind == Kind::managed ? MemoryKind::managed : MemoryKind::device;
+  }
+
+  [[nodiscard]] trimtab::Device& device() const {
+    trimtab::ensure(driver != nullptr, "the simulated GPU is used only while the library runs");
+    return driver->start(0);
+  }
+
+  bool has_faults_ = false;  // lifting them for a moment is safe only in a job without threads
+} the_gpu;
+
+}  // namespace
+}  // namespace scenario
+
+extern "C" [[gnu::visibility("default")]] scenario::Gpu* simulated_gpu() { return &scenario::the_gpu; }
+
+std::unique_ptr<trimtab::Driver> trimtab::load_driver() {
+  auto driver = std::make_unique<simulation::SimulatedDriver>(simulation::SimulatedDriver::Options{});
+  scenario::the_gpu.driver = driver.get();
+  return driver;
+}

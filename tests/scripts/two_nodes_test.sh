@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# shellcheck source=tests/scripts/harness.sh
+source "$(dirname -- "${BASH_SOURCE[0]}")/harness.sh"
+
+two_nodes=$root/scripts/two-nodes.sh
+
+# Sets `first_node`, or skips.
+find_nodes() {
+  local status=0
+  output=$(timeout 30 "$two_nodes" -n 2 uname -n 2>&1) || status=$?
+  ((status != 77)) || skip "$output"
+  first_node=$(grep -E '^trimtab-.*-1$' <<<"$output") || fail 1 "no rank ran on the first node: $output"
+  expect_output "^${first_node%1}2$"
+}
+
+test_MessagesCrossTheLink() {
+  local programs=$TRIMTAB_BINARY_DIR/tests/messages
+  find_nodes
+  expect_status 0 timeout 90 "$two_nodes" --rate 2gbit -n 2 env LD_PRELOAD="$programs/libtrimtab_simulated.so" \
+    TRIMTAB_TABLE="$root/tests/messages/compressing.json" TRIMTAB_STATS=1 OMPI_MCA_mpi_yield_when_idle=1 \
+    "$programs/message_scenarios" transfers smooth_and_random_fields matching pairs=device:device,host:managed
+  expect_output 'p2p +compressed +device'
+  expect_output 'p2p +pipeline +device'
+  expect_no_output 'p2p +(ipc|shared|cma)'
+}
+
+test_AnInterruptedJobLeavesNothing() {
+  local script status=0 process
+  find_nodes
+  # shellcheck disable=SC2016 # each rank expands it
+  "$two_nodes" -n 2 sh -c 'echo $$ >>ranks; exec sleep 60' &
+  script=$!
+  for _ in {1..300}; do
+    if [[ -f ranks && $(wc -l <ranks) == 2 ]]; then break; fi
+    sleep 0.1
+  done
+  kill "$script"
+  wait "$script" || status=$?
+  ((status == 143)) || fail 1 "the status is $status, not 143"
+  expect_status 0 env PATH="$PATH:/usr/sbin:/sbin" ip netns list
+  expect_no_output "trimtab-$script-|${first_node%1}"
+  while read -r process; do
+    timeout 10 sh -c "while grep -qs '^State:.[^Z]' /proc/$process/status; do sleep 0.1; done" ||
+      fail 1 "rank $process still runs"
+  done <ranks
+}
+
+test_BadUsageIsNamed() {
+  expect_status 2 "$two_nodes" --rate fast -n 2 true
+  expect_output 'rate is "fast"'
+  expect_status 2 "$two_nodes"
+  expect_output "mpirun's arguments"
+}
+
+"test_$1"

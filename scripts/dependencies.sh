@@ -9,7 +9,7 @@ source "$(dirname -- "${BASH_SOURCE[0]}")/common.sh"
 
 # shellcheck disable=SC2034 # read by the scripts that source this one
 {
-  build_needs=(compiler cmake generator pkg_config open_mpi hwloc fmt nlohmann_json cli11)
+  build_needs=(compiler cmake generator pkg_config open_mpi hwloc fmt nlohmann_json cli11 google_benchmark)
   test_needs=(googletest)
   extra_needs=(fortran jsonschema clang_format clang_tidy shellcheck)
 }
@@ -18,7 +18,7 @@ declare -A package_of=(
   [compiler]='g++' [cmake]=cmake [generator]=ninja-build [pkg_config]=pkg-config
   [open_mpi]='openmpi-bin libopenmpi-dev' [hwloc]=libhwloc-dev [fmt]=libfmt-dev [nlohmann_json]=nlohmann-json3-dev
   [cli11]=libcli11-dev [googletest]='libgtest-dev libgmock-dev' [fortran]=gfortran [jsonschema]=python3-jsonschema
-  [shellcheck]=shellcheck [ccache]=ccache
+  [shellcheck]=shellcheck [ccache]=ccache [google_benchmark]=libbenchmark-dev
 )
 
 has_headers() {
@@ -58,6 +58,7 @@ has_hwloc() { pkg-config --atleast-version=2.1 hwloc; }
 has_fmt() { has_headers fmt/core.h; }
 has_nlohmann_json() { has_headers nlohmann/json.hpp; }
 has_cli11() { has_headers CLI/CLI.hpp; }
+has_google_benchmark() { has_headers benchmark/benchmark.h; }
 has_googletest() { has_headers gtest/gtest.h gmock/gmock.h; }
 has_fortran() { fortran_compiler; }
 has_jsonschema() { /usr/bin/python3 -c 'import jsonschema'; }

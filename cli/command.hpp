@@ -58,6 +58,7 @@ auto parse_option(std::string_view option, std::string_view value, const Parse& 
 
 Command algorithms_command();
 Command bench_command();
+Command bench_gpu_command();
 Command check_command();
 Command explain_command();
 Command merge_command();

@@ -7,3 +7,9 @@ trimtab_test(bench_test
 target_compile_definitions(bench_test PRIVATE
   SIMULATED_WORKER="$<TARGET_FILE:simulated_worker>" FAULTY_WORKER="$<TARGET_FILE:faulty_worker>")
 add_dependencies(bench_test trimtab_cli simulated_worker faulty_worker)
+
+trimtab_gpu_worker(flawed_gpu_worker trimtab_simulated_driver flawed_driver.cpp)
+target_sources(bench_test PRIVATE gpu_command_test.cpp)
+target_link_libraries(bench_test PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(bench_test PRIVATE FLAWED_GPU_WORKER="$<TARGET_FILE:flawed_gpu_worker>")
+add_dependencies(bench_test flawed_gpu_worker)

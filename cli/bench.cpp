@@ -119,7 +119,8 @@ Command coll_command() {
 }  // namespace
 
 Command bench_command() {
-  return {.name = "bench", .summary = "Check and time algorithms", .subcommands = {coll_command(), bench_gpu_command()}};
+  return {
+      .name = "bench", .summary = "Check and time algorithms", .subcommands = {coll_command(), bench_gpu_command()}};
 }
 
 }  // namespace trimtab

@@ -7,7 +7,8 @@ namespace trimtab {
 Handles::Handles(MPI_Comm quiet_comm)
     : datatypes{quiet_comm},
       type_holds{open_mpi().type_free, MPI_DATATYPE_NULL},
-      op_holds{open_mpi().op_free, MPI_OP_NULL} {}
+      op_holds{open_mpi().op_free, MPI_OP_NULL},
+      comm_holds{[](MPI_Comm* comm) { return Communicators::free(comm, open_mpi().comm_free); }, MPI_COMM_NULL} {}
 
 Arguments::Arguments(const MpiCall& call, const Communicator& comm, Handles& handles, const Resources& resources)
     : call_{call}, comm_{comm}, handles_{handles}, resources_{resources}, request_{.op = call.op}, form_{read()} {}

@@ -13,13 +13,14 @@
 
 namespace trimtab {
 
-// The process's datatypes and operations.
+// The process's datatypes, and the handles that calls are using.
 struct Handles {
   explicit Handles(MPI_Comm quiet_comm);
 
   Datatypes datatypes;
   Holds<MPI_Datatype> type_holds;
   Holds<MPI_Op> op_holds;
+  Holds<MPI_Comm> comm_holds;
 };
 
 // Reads an MPI call into a Request. It looks at no argument that MPI ignores on this rank, and never communicates.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "api/consensus.hpp"
@@ -83,10 +84,10 @@ Communicator& Communicators::look_up(MPI_Comm comm) {
   int found = 0;
   check_mpi(PMPI_Comm_get_attr(comm, key_, static_cast<void*>(&state), &found));
   if (found != 0) return *state;
-  const Communicator description = describe(comm);
+  Communicator description = describe(comm);
   {
     const std::scoped_lock lock{mutex_};
-    state = &(states_[comm] = description);
+    state = &(states_[comm] = std::move(description));
   }
   check_mpi(PMPI_Comm_set_attr(comm, key_, state));
   return *state;
@@ -101,7 +102,10 @@ Communicator Communicators::describe(MPI_Comm comm) {
     // Both groups must select alike, so the shape is that of their union.
     const std::vector<int> remote = world_ranks(comm, PMPI_Comm_remote_group);
     state.peers = static_cast<int>(remote.size());
+    state.world_ranks = remote;
     ranks.insert(ranks.end(), remote.begin(), remote.end());
+  } else if (!std::ranges::equal(ranks, std::views::iota(0, state.peers))) {
+    state.world_ranks = ranks;
   }
   state.has_strangers = any_stranger(ranks);
   const Shape shape = world_.shape_of(ranks);

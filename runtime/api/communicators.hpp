@@ -21,6 +21,10 @@ struct Communicator {
   bool wants_channel = false;  // it could have one, and has not tried yet
   Group group;
   const Plan* plan = nullptr;
+  std::vector<int> world_ranks;  // of the peers; empty if each has its own
+
+  // MPI_UNDEFINED for a process of another job.
+  [[nodiscard]] int world_rank_of(int peer) const { return world_ranks.empty() ? peer : world_ranks[peer]; }
 };
 
 // Per-communicator state, kept as an attribute so that it dies with the communicator however that is freed.

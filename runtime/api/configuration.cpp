@@ -46,13 +46,13 @@ void meet_all_ranks() {
   MPI_Request barrier = MPI_REQUEST_NULL;
   check_mpi(PMPI_Ibarrier(MPI_COMM_WORLD, &barrier));
   for (int done = 0; done == 0 && PMPI_Wtime() - start < patience_seconds;) {
-    check_mpi(PMPI_Test(&barrier, &done, MPI_STATUS_IGNORE));
+    check_mpi(open_mpi().test(&barrier, &done, MPI_STATUS_IGNORE));
   }
   if (barrier == MPI_REQUEST_NULL) return;
   notify(
       "still waiting for some ranks to start trimtab; every rank of a job must load libtrimtab.so, so pass "
       "LD_PRELOAD to each program and node with `mpirun -x`");
-  check_mpi(PMPI_Wait(&barrier, MPI_STATUS_IGNORE));
+  check_mpi(open_mpi().wait(&barrier, MPI_STATUS_IGNORE));
 }
 
 }  // namespace

@@ -97,7 +97,7 @@ const Datatype* Datatypes::derived(MPI_Datatype type) {
   // Packing nothing is the one way to learn whether the type is committed.
   char nothing = 0;
   int position = 0;
-  if (PMPI_Pack(&nothing, 0, type, &nothing, 1, &position, quiet_comm_) != MPI_SUCCESS) return nullptr;
+  if (open_mpi().pack(&nothing, 0, type, &nothing, 1, &position, quiet_comm_) != MPI_SUCCESS) return nullptr;
   auto fresh = std::make_unique<Datatype>(Datatype{type, flatten(type)});
   check_mpi(PMPI_Type_set_attr(type, key_, fresh.get()));
   return fresh.release();

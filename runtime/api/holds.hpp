@@ -1,9 +1,10 @@
-// MPI lets a program free a datatype or an operation that a call is still using. Then the handle stays alive here
-// until that call returns.
+// MPI lets a program free a datatype, an operation or a communicator that a call is still using. Then the handle stays
+// alive here until that call has ended.
 #pragma once
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 namespace trimtab {
@@ -13,13 +14,16 @@ class Holds {
  public:
   class Hold {
    public:
-    Hold(Holds& holds, Handle handle) : holds_{holds}, handle_{handle} { holds.add(handle); }
-    Hold(const Hold&) = delete;
+    Hold(Holds& holds, Handle handle) : holds_{&holds}, handle_{handle} { holds.add(handle); }
+    Hold(const Hold& other) : Hold{*other.holds_, other.handle_} {}
+    Hold(Hold&& other) noexcept : holds_{std::exchange(other.holds_, nullptr)}, handle_{other.handle_} {}
     Hold& operator=(const Hold&) = delete;
-    ~Hold() { holds_.remove(handle_); }
+    ~Hold() {
+      if (holds_ != nullptr) holds_->remove(handle_);
+    }
 
    private:
-    Holds& holds_;
+    Holds* holds_;
     Handle handle_;
   };
 

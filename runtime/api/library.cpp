@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 #include <memory>
-#include <new>
 #include <utility>
 
 #include "api/configuration.hpp"
+#include "api/errors.hpp"
 #include "api/open_mpi.hpp"
 #include "api/runtime.hpp"
 
@@ -26,36 +26,48 @@ constinit State* state = nullptr;
 // MPI_Finalize first deletes MPI_COMM_SELF's attributes, last one first. So this runs after the application's own
 // callbacks, which may still call collectives, and while MPI still works.
 int stop(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) noexcept {
-  const std::unique_ptr<State> last{std::exchange(state, nullptr)};
   try {
-    last->runtime.report_statistics();
+    if (PointToPoint* const messages = point_to_point()) messages->drain();
+    state->runtime.report_statistics();
   } catch (const std::exception& error) {
     notify(error.what());
   }
+  delete std::exchange(state, nullptr);
   return MPI_SUCCESS;
 }
 
-int raise_error(const MpiCall& call, int error_class, const char* message) {
-  if (message != nullptr) notify(fmt::format("{}: {}", name(call.op), message));
-  PMPI_Comm_call_errhandler(call.comm, error_class);
-  return error_class;
-}
-
-int raise_error(const MpiCall& call, const Error& error) {
-  if (error.fault() != Fault::cannot_run) {
-    return raise_error(call, error.fault() == Fault::mismatch ? MPI_ERR_TRUNCATE : MPI_ERR_OTHER, error.what());
+int raise_error(const MpiCall& call, Failure failure) {
+  if (failure.reported) return failure.error_class;
+  if (failure.error_class != MPI_ERR_UNSUPPORTED_OPERATION) {
+    failure.message = fmt::format("{}: {}", name(call.op), failure.message);
+    return raise_failure(call.comm, failure);
   }
   // Every rank is here. One speaks, before any error handler ends the job.
   int rank = 0;
   PMPI_Comm_rank(call.comm, &rank);
-  if (rank == 0) notify(error.what());
+  if (rank == 0) notify(failure.message);
   int is_inter = 0;
   PMPI_Comm_test_inter(call.comm, &is_inter);
   if (is_inter == 0) open_mpi().barrier(call.comm);
-  return raise_error(call, MPI_ERR_UNSUPPORTED_OPERATION, nullptr);
+  return raise_failure(call.comm, {failure.error_class});
+}
+
+void leave(const MPI_Comm* comm, bool disconnects) {
+  if (PointToPoint* const messages = point_to_point(); messages != nullptr && comm != nullptr) {
+    messages->leave(*comm, disconnects);
+  }
 }
 
 }  // namespace
+
+bool needs_threads() noexcept {
+  try {
+    const Settings settings = settings_from_environment();
+    return !settings.disable && needs_progress_thread(settings.progress_thread);
+  } catch (const std::exception&) {
+    return false;  // start() reports it
+  }
+}
 
 int start(int init_status) noexcept {
   if (init_status != MPI_SUCCESS) return init_status;
@@ -84,16 +96,12 @@ int collective(const MpiCall& call) noexcept {
   try {
     state->runtime.run(call);
     return MPI_SUCCESS;
-  } catch (const MpiFailure& failure) {
-    return failure.status();
-  } catch (const Error& error) {
-    return raise_error(call, error);
-  } catch (const std::bad_alloc&) {
-    return raise_error(call, MPI_ERR_NO_MEM, "out of memory for a copy of a buffer");
-  } catch (const std::exception& error) {
-    return raise_error(call, MPI_ERR_INTERN, error.what());
+  } catch (...) {
+    return raise_error(call, failure_of(std::current_exception()));
   }
 }
+
+PointToPoint* point_to_point() noexcept { return state == nullptr ? nullptr : state->runtime.point_to_point(); }
 
 void before_duplicating(MPI_Comm comm) noexcept {
   if (state == nullptr || comm == nullptr || comm == MPI_COMM_NULL) return;
@@ -104,8 +112,14 @@ void before_duplicating(MPI_Comm comm) noexcept {
   }
 }
 
-int free_communicator(MPI_Comm* comm, int (*free_function)(MPI_Comm*)) noexcept {
-  return state == nullptr ? free_function(comm) : Communicators::free(comm, free_function);
+int free_communicator(MPI_Comm* comm) noexcept {
+  leave(comm, false);
+  return state == nullptr ? open_mpi().comm_free(comm) : state->runtime.handles().comm_holds.free(comm);
+}
+
+int disconnect_communicator(MPI_Comm* comm) noexcept {
+  leave(comm, true);
+  return state == nullptr ? open_mpi().comm_disconnect(comm) : Communicators::free(comm, open_mpi().comm_disconnect);
 }
 
 int free_datatype(MPI_Datatype* type) noexcept {

@@ -5,19 +5,29 @@
 
 #include "api/mpi_call.hpp"
 
+namespace trimtab {
+class PointToPoint;
+}
+
 namespace trimtab::library {
+
+// Before MPI's own initialisation: whether that must ask for MPI_THREAD_MULTIPLE.
+bool needs_threads() noexcept;
 
 // Follows MPI's own initialisation, and passes its status on. Bad input ends the job with exit status 2.
 int start(int init_status) noexcept;
 
 // Before start, after MPI_Finalize has begun to take MPI down, and when disabled, these go straight to Open MPI.
 int collective(const MpiCall& call) noexcept;
+// Null then, and in a job that sees no GPU.
+PointToPoint* point_to_point() noexcept;
 
 // Duplicating walks a communicator's attributes, and runs callbacks that may call its first collective. Open MPI loses
 // attributes if one is added meanwhile, so this adds trimtab's beforehand.
 void before_duplicating(MPI_Comm comm) noexcept;
 
-int free_communicator(MPI_Comm* comm, int (*free_function)(MPI_Comm*)) noexcept;
+int free_communicator(MPI_Comm* comm) noexcept;
+int disconnect_communicator(MPI_Comm* comm) noexcept;
 int free_datatype(MPI_Datatype* type) noexcept;
 int free_operation(MPI_Op* op) noexcept;
 

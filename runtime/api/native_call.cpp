@@ -1,45 +1,14 @@
 #include "api/native_call.hpp"
 
-#include <array>
-#include <climits>
 #include <optional>
 
+#include "api/as_bytes.hpp"
 #include "api/open_mpi.hpp"
 #include "api/reductions.hpp"
-#include "core/text.hpp"
 #include "datatype/staged.hpp"
 
 namespace trimtab {
 namespace {
-
-// Rewrites a count and a datatype as that many plain bytes, even past INT_MAX.
-class AsBytes {
- public:
-  AsBytes(const Layout& layout, int& count, MPI_Datatype& type) {
-    const std::size_t bytes = static_cast<std::size_t>(count) * layout.bytes();
-    count = static_cast<int>(bytes <= INT_MAX ? bytes : 1);
-    type = bytes <= INT_MAX ? MPI_BYTE : make_large(bytes);
-  }
-  AsBytes(const AsBytes&) = delete;
-  AsBytes& operator=(const AsBytes&) = delete;
-  ~AsBytes() {
-    if (large_ != MPI_DATATYPE_NULL) open_mpi().type_free(&large_);
-  }
-
- private:
-  MPI_Datatype make_large(std::size_t bytes) {
-    std::array<MPI_Datatype, 2> types{MPI_DATATYPE_NULL, MPI_BYTE};
-    check_mpi(PMPI_Type_contiguous(gibibyte, MPI_BYTE, types.data()));
-    const std::array counts{static_cast<int>(bytes / gibibyte), static_cast<int>(bytes % gibibyte)};
-    const std::array<MPI_Aint, 2> offsets{0, static_cast<MPI_Aint>(bytes - bytes % gibibyte)};
-    check_mpi(PMPI_Type_create_struct(2, counts.data(), offsets.data(), types.data(), &large_));
-    open_mpi().type_free(types.data());
-    check_mpi(PMPI_Type_commit(&large_));
-    return large_;
-  }
-
-  MPI_Datatype large_ = MPI_DATATYPE_NULL;
-};
 
 bool out_of_reach(const Buffer& buffer) { return buffer && !cpu_can_access(buffer.location.kind); }
 

@@ -30,6 +30,49 @@ struct OpenMpi {
   decltype(&PMPI_Comm_disconnect) comm_disconnect = TRIMTAB_NEXT(PMPI_Comm_disconnect);
   decltype(&PMPI_Type_free) type_free = TRIMTAB_NEXT(PMPI_Type_free);
   decltype(&PMPI_Op_free) op_free = TRIMTAB_NEXT(PMPI_Op_free);
+  decltype(&PMPI_Send) send = TRIMTAB_NEXT(PMPI_Send);
+  decltype(&PMPI_Bsend) bsend = TRIMTAB_NEXT(PMPI_Bsend);
+  decltype(&PMPI_Ssend) ssend = TRIMTAB_NEXT(PMPI_Ssend);
+  decltype(&PMPI_Rsend) rsend = TRIMTAB_NEXT(PMPI_Rsend);
+  decltype(&PMPI_Isend) isend = TRIMTAB_NEXT(PMPI_Isend);
+  decltype(&PMPI_Ibsend) ibsend = TRIMTAB_NEXT(PMPI_Ibsend);
+  decltype(&PMPI_Issend) issend = TRIMTAB_NEXT(PMPI_Issend);
+  decltype(&PMPI_Irsend) irsend = TRIMTAB_NEXT(PMPI_Irsend);
+  decltype(&PMPI_Send_init) send_init = TRIMTAB_NEXT(PMPI_Send_init);
+  decltype(&PMPI_Bsend_init) bsend_init = TRIMTAB_NEXT(PMPI_Bsend_init);
+  decltype(&PMPI_Ssend_init) ssend_init = TRIMTAB_NEXT(PMPI_Ssend_init);
+  decltype(&PMPI_Rsend_init) rsend_init = TRIMTAB_NEXT(PMPI_Rsend_init);
+  decltype(&PMPI_Recv) recv = TRIMTAB_NEXT(PMPI_Recv);
+  decltype(&PMPI_Irecv) irecv = TRIMTAB_NEXT(PMPI_Irecv);
+  decltype(&PMPI_Recv_init) recv_init = TRIMTAB_NEXT(PMPI_Recv_init);
+  decltype(&PMPI_Sendrecv) sendrecv = TRIMTAB_NEXT(PMPI_Sendrecv);
+  decltype(&PMPI_Sendrecv_replace) sendrecv_replace = TRIMTAB_NEXT(PMPI_Sendrecv_replace);
+  decltype(&PMPI_Probe) probe = TRIMTAB_NEXT(PMPI_Probe);
+  decltype(&PMPI_Iprobe) iprobe = TRIMTAB_NEXT(PMPI_Iprobe);
+  decltype(&PMPI_Mprobe) mprobe = TRIMTAB_NEXT(PMPI_Mprobe);
+  decltype(&PMPI_Improbe) improbe = TRIMTAB_NEXT(PMPI_Improbe);
+  decltype(&PMPI_Mrecv) mrecv = TRIMTAB_NEXT(PMPI_Mrecv);
+  decltype(&PMPI_Imrecv) imrecv = TRIMTAB_NEXT(PMPI_Imrecv);
+  decltype(&PMPI_Start) start = TRIMTAB_NEXT(PMPI_Start);
+  decltype(&PMPI_Startall) startall = TRIMTAB_NEXT(PMPI_Startall);
+  decltype(&PMPI_Cancel) cancel = TRIMTAB_NEXT(PMPI_Cancel);
+  decltype(&PMPI_Request_free) request_free = TRIMTAB_NEXT(PMPI_Request_free);
+  decltype(&PMPI_Request_get_status) request_get_status = TRIMTAB_NEXT(PMPI_Request_get_status);
+  decltype(&PMPI_Wait) wait = TRIMTAB_NEXT(PMPI_Wait);
+  decltype(&PMPI_Waitany) waitany = TRIMTAB_NEXT(PMPI_Waitany);
+  decltype(&PMPI_Waitsome) waitsome = TRIMTAB_NEXT(PMPI_Waitsome);
+  decltype(&PMPI_Waitall) waitall = TRIMTAB_NEXT(PMPI_Waitall);
+  decltype(&PMPI_Test) test = TRIMTAB_NEXT(PMPI_Test);
+  decltype(&PMPI_Testany) testany = TRIMTAB_NEXT(PMPI_Testany);
+  decltype(&PMPI_Testsome) testsome = TRIMTAB_NEXT(PMPI_Testsome);
+  decltype(&PMPI_Testall) testall = TRIMTAB_NEXT(PMPI_Testall);
+  decltype(&PMPI_Pack) pack = TRIMTAB_NEXT(PMPI_Pack);
+  decltype(&PMPI_Unpack) unpack = TRIMTAB_NEXT(PMPI_Unpack);
+  decltype(&PMPI_Reduce_local) reduce_local = TRIMTAB_NEXT(PMPI_Reduce_local);
+#if OMPI_MAJOR_VERSION >= 5
+  decltype(&PMPI_Isendrecv) isendrecv = TRIMTAB_NEXT(PMPI_Isendrecv);
+  decltype(&PMPI_Isendrecv_replace) isendrecv_replace = TRIMTAB_NEXT(PMPI_Isendrecv_replace);
+#endif
 };
 
 inline const OpenMpi& open_mpi() {

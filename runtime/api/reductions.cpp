@@ -86,7 +86,7 @@ void MpiReduction::fold(Sources sources, std::byte* output, std::size_t bytes) c
   copy_into(laid_out(right), packed(sources.back()));
   for (std::size_t index = sources.size() - 1; index-- > 0;) {
     copy_into(laid_out(left), packed(sources[index]));
-    check_mpi(PMPI_Reduce_local(left.data(), right.data(), static_cast<int>(count), type_.handle, op_));
+    check_mpi(open_mpi().reduce_local(left.data(), right.data(), static_cast<int>(count), type_.handle, op_));
   }
   copy_out_of(laid_out(right), packed(output));
 }

@@ -15,11 +15,14 @@ Runtime::Runtime(const Settings& settings, Policy policy, Driver* driver)
       resources_{.pool = &pool_, .node = world_.node(), .driver = driver, .gpu_job = world_.gpu_job()},
       handles_{world_.private_comm()},
       communicators_{world_, std::move(policy)} {
-  if (driver != nullptr && world_.node() != nullptr) {
+  if (driver != nullptr && settings.ipc && world_.node() != nullptr) {
     resources_.ipc =
         &ipc_.emplace(*world_.node(), *driver, Ipc::Limits{settings.ipc_cache_entries, settings.ipc_cache_bytes});
   }
   if (holds_for_any(MPI_COMM_WORLD, settings.stats)) statistics_.emplace();
+  if (!world_.any_gpu()) return;
+  point_to_point_.emplace(
+      Office::Setup{settings, world_, resources_, handles_, communicators_, statistics_ ? &*statistics_ : nullptr});
 }
 
 Outcome Runtime::run(const MpiCall& call, const Plan* plan) {

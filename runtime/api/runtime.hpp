@@ -7,6 +7,7 @@
 #include "api/arguments.hpp"
 #include "api/communicators.hpp"
 #include "api/mpi_call.hpp"
+#include "api/point_to_point.hpp"
 #include "api/statistics.hpp"
 #include "api/world.hpp"
 #include "coll/policy.hpp"
@@ -30,6 +31,9 @@ class Runtime {
 
   Shape shape(MPI_Comm comm) { return communicators_.find(comm).group.shape; }
 
+  // Null in a job that sees no GPU, whose messages are Open MPI's alone.
+  PointToPoint* point_to_point() { return point_to_point_ ? &*point_to_point_ : nullptr; }
+
   // Collective over MPI_COMM_WORLD. Prints nothing unless a rank's settings asked for statistics.
   void report_statistics() const;
 
@@ -47,6 +51,7 @@ class Runtime {
   Handles handles_;
   Communicators communicators_;
   std::optional<Statistics> statistics_;
+  std::optional<PointToPoint> point_to_point_;
 };
 
 }  // namespace trimtab

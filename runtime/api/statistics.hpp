@@ -13,7 +13,7 @@ class Statistics {
  public:
   Statistics();
 
-  // Only one rank of a communicator counts, so that each call counts once.
+  // Only one rank of a communicator counts, and one end of a message, so that each call counts once.
   void count(const Outcome& outcome);
 
   // Collective over MPI_COMM_WORLD, whose first rank prints the job's sums.

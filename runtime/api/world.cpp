@@ -45,20 +45,26 @@ void pause_core() {
 
 World::World(const Settings& settings, bool sees_gpu)
     : node_comm_{split_into_nodes(settings.virtual_nodes)},
+      rank_{rank_in(MPI_COMM_WORLD)},
       node_rank_{rank_in(node_comm_)},
-      node_of_{gather_from_all(MPI_COMM_WORLD, first_ranks(node_comm_, rank_in(MPI_COMM_WORLD)))},
+      node_of_{gather_from_all(MPI_COMM_WORLD, first_ranks(node_comm_, rank_))},
       gpu_job_{holds_for_any(node_comm_, sees_gpu)},
+      any_gpu_{holds_for_any(MPI_COMM_WORLD, sees_gpu)},
       oversubscribed_{has_more_ranks_than_cores(node_comm_)} {
-  const auto shared_bytes = static_cast<std::size_t>(least(node_comm_, static_cast<long long>(settings.shared_bytes)));
-  const std::size_t region_bytes = round_down(shared_bytes, 64 * kibibyte);
-  std::string complaint = share_memory(region_bytes);
-  if (!holds_for_all(node_comm_, complaint.empty())) {
-    segment_.reset();
-  } else if (segment_ && holds_for_all(node_comm_, settings.cross_memory)) {
+  const std::size_t region_bytes = least_region_bytes(settings.shared_bytes);
+  std::string complaint = share_memory(segment_, region_bytes, "Open MPI serves that node's collectives");
+  if (segment_ && holds_for_all(node_comm_, settings.cross_memory)) {
     complaint = reach_peers();
     if (!holds_for_all(node_comm_, complaint.empty())) process_memory_.reset();
   }
   anyone_complains(MPI_COMM_WORLD, complaint);
+  complaint.clear();
+  if (segment_ && gpu_job_) {
+    const std::size_t staging_bytes = least_region_bytes(settings.staging_bytes);
+    complaint = share_memory(staging_segment_, staging_bytes, "that node's messages are staged through Open MPI");
+    if (staging_segment_) staging_.emplace(staging_segment_->data(), staging_bytes, node_rank_);
+  }
+  if (any_gpu_) anyone_complains(MPI_COMM_WORLD, complaint);
   if (!segment_) return;
   int threading = MPI_THREAD_SINGLE;
   PMPI_Query_thread(&threading);
@@ -68,22 +74,28 @@ World::World(const Settings& settings, bool sees_gpu)
 
 World::~World() { open_mpi().comm_free(&node_comm_); }
 
-std::string World::share_memory(std::size_t region_bytes) {
+std::size_t World::least_region_bytes(std::size_t wanted) const {
+  return round_down(static_cast<std::size_t>(least(node_comm_, static_cast<long long>(wanted))), 64 * kibibyte);
+}
+
+std::string World::share_memory(std::optional<Segment>& segment, std::size_t region_bytes,
+                                std::string_view consequence) {
   std::string complaint;
   const auto attempt = [&](const auto& step) {
     try {
       step();
     } catch (const Error& error) {
-      complaint = fmt::format("{}; Open MPI serves that node's collectives", error.what());
+      complaint = fmt::format("{}; {}", error.what(), consequence);
     }
   };
-  if (leads_node()) attempt([&] { segment_.emplace(region_bytes * size_of(node_comm_)); });
-  const auto address = first_ranks(node_comm_, segment_ ? segment_->address() : Segment::Address{});
+  if (leads_node()) attempt([&] { segment.emplace(region_bytes * size_of(node_comm_)); });
+  const auto address = first_ranks(node_comm_, segment ? segment->address() : Segment::Address{});
   if (address.bytes == 0) return complaint;
   attempt([&] {
-    if (!leads_node()) segment_.emplace(address);
-    segment_->reserve(region_bytes * node_rank_, region_bytes);
+    if (!leads_node()) segment.emplace(address);
+    segment->reserve(region_bytes * node_rank_, region_bytes);
   });
+  if (!holds_for_all(node_comm_, complaint.empty())) segment.reset();
   return complaint;
 }
 
@@ -125,7 +137,7 @@ Shape World::shape_of(std::span<const int> ranks) const {
 
 void World::drive_open_mpi() const {
   int found = 0;
-  PMPI_Iprobe(MPI_ANY_SOURCE, 0, node_comm_, &found, MPI_STATUS_IGNORE);
+  open_mpi().iprobe(MPI_ANY_SOURCE, 0, node_comm_, &found, MPI_STATUS_IGNORE);
 }
 
 // Programs count on their collectives to move their other messages, even on a rank that never has to wait in one.

@@ -13,6 +13,7 @@
 #include "transport/cross_memory.hpp"
 #include "transport/node.hpp"
 #include "transport/segment.hpp"
+#include "transport/staging.hpp"
 
 namespace trimtab {
 
@@ -27,7 +28,12 @@ class World {
 
   // Null without shared memory.
   Node* node() { return node_ ? &*node_ : nullptr; }
+  // Null without shared memory, and on a node that sees no GPU.
+  Staging* staging() { return staging_ ? &*staging_ : nullptr; }
+  // Whether a rank of this node, or of any node, sees a GPU.
   [[nodiscard]] bool gpu_job() const { return gpu_job_; }
+  [[nodiscard]] bool any_gpu() const { return any_gpu_; }
+  [[nodiscard]] bool is_near(int rank) const { return node_of_[rank] == node_of_[rank_]; }
   [[nodiscard]] bool leads_node() const { return node_rank_ == 0; }
   // Its errors are returned, not fatal.
   [[nodiscard]] MPI_Comm private_comm() const { return node_comm_; }
@@ -39,19 +45,24 @@ class World {
   void complete(Task task) const;
 
  private:
-  std::string share_memory(std::size_t region_bytes);
+  [[nodiscard]] std::size_t least_region_bytes(std::size_t wanted) const;
+  std::string share_memory(std::optional<Segment>& segment, std::size_t region_bytes, std::string_view consequence);
   std::string reach_peers();
   void drive_open_mpi() const;
   void drive_open_mpi_if_due() const;
 
   MPI_Comm node_comm_;
+  int rank_;
   int node_rank_;
   std::vector<int> node_of_;  // by rank: the first rank of its node
   bool gpu_job_;
+  bool any_gpu_;
   bool oversubscribed_;
   std::optional<Segment> segment_;
   std::optional<ProcessMemory> process_memory_;
   std::optional<Node> node_;
+  std::optional<Segment> staging_segment_;
+  std::optional<Staging> staging_;
 };
 
 }  // namespace trimtab

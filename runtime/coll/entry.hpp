@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "coll/call.hpp"
+#include "p2p/protocols.hpp"
 #include "transport/team.hpp"
 
 namespace trimtab {
@@ -26,6 +27,7 @@ struct Entry {
   // For a reduction that needs a lease: the algorithm that folds in the same order, and needs none when its chunks fit
   // the flag's payload. It is slow, but the result's bits then do not depend on whether there was room.
   std::string_view same_bits;
+  Protocol protocol;  // all that counts for p2p
 };
 
 const Entry& entry(std::size_t algorithm);

@@ -57,7 +57,8 @@ Intent Execution::own_intent() const {
     if (*buffer) memory = std::min(memory, buffer->location.kind);
   }
   const Device::Identity identity = device->identity();
-  return {memory, identity.mps, identity.has_kernels && resources_.ipc->worth_trying(), identity.gpu};
+  const bool ipc = identity.has_kernels && resources_.ipc != nullptr && resources_.ipc->worth_trying();
+  return {memory, identity.mps, ipc, identity.gpu};
 }
 
 // One rank with pageable memory makes it a host call for all. So such a rank knows the answer without waiting, and

@@ -91,12 +91,11 @@ struct Registry {
     std::string_view summary;
     Precondition precondition;
     std::vector<ParameterInfo> parameters;
-    bool carries = false;
   };
 
   void add(std::initializer_list<Operation> operations, const Family& family, Entry how) {
     for (const Operation op : operations) {
-      infos.push_back({op, family.name, family.summary, family.parameters, family.carries});
+      infos.push_back({op, family.name, family.summary, family.parameters, how.protocol.carriage != Carriage::none});
       entries.push_back(how);
       preconditions.push_back(family.precondition);
     }
@@ -105,8 +104,9 @@ struct Registry {
 
 void add_protocols(Registry& all) {
   constexpr std::size_t k = kibibyte;
-  constexpr bool carries = true;
-  const auto add = [&](const Registry::Family& family) { all.add({Operation::p2p}, family, {}); };
+  const auto add = [&](const Registry::Family& family, Task (*fetch)(Rendezvous&), Carriage carriage = Carriage::none) {
+    all.add({Operation::p2p}, family, {.protocol = {carriage, fetch}});
+  };
   const auto depth = [](std::size_t standard, std::vector<std::size_t> sweep) {
     return ParameterInfo{"depth", &Parameters::depth, standard, 1, 8, std::move(sweep), "chunks in flight"};
   };
@@ -114,33 +114,40 @@ void add_protocols(Registry& all) {
       "kernel", &Parameters::kernel, 1, 0, 1, {0, 1}, "1 copies by a kernel, 0 by the copy engine where it can"};
   const ParameterInfo staged_chunk = chunk(512 * k, {128 * k, 512 * k, 2048 * k});
 
-  add({"eager", "copied to pinned memory, carried by the message, and copied up", needs::eager, {}, carries});
-  add({"eager_kernel", "as eager, by kernels that raise a flag", needs::eager_kernel, {}, carries});
-  add({"cma", "the receiver reads the source by cross-memory attach", needs::cma});
-  add({"ipc_get", "the receiver maps the source and copies", needs::ipc_get, {kernel}});
-  add({"ipc_put", "the sender maps the destination and copies", needs::ipc_put, {kernel}});
-  add({"ipc_leader", "the lower rank maps the other's buffer and copies", needs::ipc_leader, {kernel}});
+  add({"eager", "copied to pinned memory, carried by the message, and copied up", needs::eager}, nullptr,
+      Carriage::by_copy);
+  add({"eager_kernel", "as eager, by kernels that raise a flag", needs::eager_kernel}, nullptr, Carriage::by_kernel);
+  add({"cma", "the receiver reads the source by cross-memory attach", needs::cma}, fetch_by_cma);
+  add({"ipc_get", "the receiver maps the source and copies", needs::ipc_get, {kernel}}, fetch_by_ipc_get);
+  add({"ipc_put", "the sender maps the destination and copies", needs::ipc_put, {kernel}}, fetch_by_ipc_put);
+  add({"ipc_leader", "the lower rank maps the other's buffer and copies", needs::ipc_leader, {kernel}},
+      fetch_by_ipc_leader);
   add({"ipc_bounce",
        "chunks through a ring in GPU memory that stays mapped",
        needs::ipc_bounce,
-       {chunk(4096 * k, {1024 * k, 4096 * k}), depth(2, {2})}});
+       {chunk(4096 * k, {1024 * k, 4096 * k}), depth(2, {2})}},
+      fetch_by_ipc_bounce);
   add({"shared_pipeline",
        "chunks through a shared segment that both ranks pin",
        needs::shared_pipeline,
-       {staged_chunk, depth(4, {2, 4})}});
+       {staged_chunk, depth(4, {2, 4})}},
+      fetch_by_shared_pipeline);
   add({"pipeline",
        "chunks are copied down, sent by Open MPI and copied up",
        needs::pipeline,
-       {staged_chunk, depth(4, {2, 4})}});
+       {staged_chunk, depth(4, {2, 4})}},
+      fetch_by_pipeline);
   add({"managed",
        "each side moves managed pages from where they are, with prefetch",
        needs::managed,
-       {chunk(1024 * k, {256 * k, 1024 * k, 4096 * k}), depth(4, {4})}});
+       {chunk(1024 * k, {256 * k, 1024 * k, 4096 * k}), depth(4, {4})}},
+      fetch_managed);
   add({"compressed",
        "as pipeline, with a lossless codec",
        needs::compressed,
-       {chunk(1024 * k, {256 * k, 1024 * k, 4096 * k}), depth(4, {4})}});
-  add({"native", "Open MPI moves the program's own buffers", needs::native, {}, carries});
+       {chunk(1024 * k, {256 * k, 1024 * k, 4096 * k}), depth(4, {4})}},
+      fetch_compressed);
+  add({"native", "Open MPI moves the program's own buffers", needs::native}, fetch_natively, Carriage::native);
 }
 
 Registry make_registry() {

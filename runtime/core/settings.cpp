@@ -46,6 +46,10 @@ Settings settings_from_environment() {
   read_variable("TRIMTAB_FORCE", settings.force);
   read_variable("TRIMTAB_STATS", settings.stats);
   read_variable("TRIMTAB_CROSS_MEMORY", settings.cross_memory);
+  read_variable("TRIMTAB_IPC", settings.ipc);
+  read_variable("TRIMTAB_PROGRESS_THREAD", settings.progress_thread);
+  read_variable("TRIMTAB_EAGER_BYTES", settings.eager_bytes, 4 * kibibyte, 4 * mebibyte);
+  read_variable("TRIMTAB_STAGING_BYTES", settings.staging_bytes, 64 * kibibyte, gibibyte);
   read_variable("TRIMTAB_SHARED_BYTES", settings.shared_bytes, 64 * kibibyte, gibibyte);
   read_variable("TRIMTAB_POOL_BYTES", settings.pool_bytes);
   read_variable("TRIMTAB_IPC_CACHE_ENTRIES", settings.ipc_cache_entries);

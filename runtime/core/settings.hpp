@@ -14,6 +14,10 @@ struct Settings {
   bool stats = false;
   bool disable = false;
   bool cross_memory = true;
+  bool ipc = true;
+  bool progress_thread = false;
+  std::size_t eager_bytes = 256 * kibibyte;
+  std::size_t staging_bytes = 16 * mebibyte;
   std::size_t shared_bytes = 8 * mebibyte;
   std::size_t pool_bytes = 512 * mebibyte;
   std::size_t ipc_cache_entries = 256;

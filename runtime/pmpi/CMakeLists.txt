@@ -1,4 +1,4 @@
-add_library(trimtab_pmpi OBJECT collectives.cpp lifetimes.cpp)
+add_library(trimtab_pmpi OBJECT collectives.cpp lifetimes.cpp messages.cpp requests.cpp)
 target_link_libraries(trimtab_pmpi PUBLIC trimtab_api)
 
 # trimtab_shared_library(TARGET DRIVER) makes a library that exports the MPI entry points and nothing else.

@@ -6,12 +6,15 @@ using trimtab::open_mpi;
 namespace library = trimtab::library;
 
 TRIMTAB_ENTRY_POINT(Init, (int* argc, char*** argv), (argc, argv)) {
-  return library::start(open_mpi().init(argc, argv));
+  int provided = MPI_THREAD_SINGLE;
+  return library::start(library::needs_threads() ? open_mpi().init_thread(argc, argv, MPI_THREAD_MULTIPLE, &provided)
+                                                 : open_mpi().init(argc, argv));
 }
 
 TRIMTAB_ENTRY_POINT(Init_thread, (int* argc, char*** argv, int required, int* provided),
                     (argc, argv, required, provided)) {
-  return library::start(open_mpi().init_thread(argc, argv, required, provided));
+  const int level = library::needs_threads() ? MPI_THREAD_MULTIPLE : required;
+  return library::start(open_mpi().init_thread(argc, argv, level, provided));
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -31,13 +34,9 @@ TRIMTAB_DUPLICATION(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm
                     (comm, info, newcomm, request))
 #endif
 
-TRIMTAB_ENTRY_POINT(Comm_free, (MPI_Comm * comm), (comm)) {
-  return library::free_communicator(comm, open_mpi().comm_free);
-}
+TRIMTAB_ENTRY_POINT(Comm_free, (MPI_Comm * comm), (comm)) { return library::free_communicator(comm); }
 
-TRIMTAB_ENTRY_POINT(Comm_disconnect, (MPI_Comm * comm), (comm)) {
-  return library::free_communicator(comm, open_mpi().comm_disconnect);
-}
+TRIMTAB_ENTRY_POINT(Comm_disconnect, (MPI_Comm * comm), (comm)) { return library::disconnect_communicator(comm); }
 
 TRIMTAB_ENTRY_POINT(Type_free, (MPI_Datatype * type), (type)) { return library::free_datatype(type); }
 

@@ -1,3 +1,3 @@
 trimtab_library(transport
-  SOURCES arena.cpp channel.cpp cross_memory.cpp ipc.cpp node.cpp segment.cpp team.cpp
+  SOURCES arena.cpp channel.cpp cross_memory.cpp ipc.cpp node.cpp segment.cpp staging.cpp team.cpp
   PUBLIC trimtab_memory)

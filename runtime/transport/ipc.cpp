@@ -121,6 +121,10 @@ void Ipc::withdraw(const std::string& reason) {
 }
 
 std::byte* Ipc::Mappings::map(int exporter, const IpcBuffer& buffer) {
+  if (exporter == ipc_.node_.rank()) {  // a process cannot open its own handles
+    if (ipc_.driver_.locate(buffer.allocation.base).device == &device_) return buffer.allocation.base + buffer.offset;
+    throw Withdrawal{"the two buffers belong to different contexts of one process"};
+  }
   Mapping* const mapping = ipc_.acquire(device_, exporter, buffer);
   if (mapping == nullptr) {
     ipc_.withdraw("a peer's GPU memory cannot be mapped; let the ranks of a node see all of its GPUs");

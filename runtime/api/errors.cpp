@@ -1,0 +1,31 @@
+#include "api/errors.hpp"
+
+#include <new>
+
+#include "api/open_mpi.hpp"
+
+namespace trimtab {
+
+Failure failure_of(const std::exception_ptr& exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const MpiFailure& failure) {
+    return {failure.status(), true};
+  } catch (const Error& error) {
+    if (error.fault() == Fault::cannot_run) return {MPI_ERR_UNSUPPORTED_OPERATION, false, error.what()};
+    return {error.fault() == Fault::mismatch ? MPI_ERR_TRUNCATE : MPI_ERR_OTHER, false, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {MPI_ERR_NO_MEM, false, "out of memory for a copy of a buffer"};
+  } catch (const std::exception& error) {
+    return {MPI_ERR_INTERN, false, error.what()};
+  }
+}
+
+int raise_failure(MPI_Comm comm, const Failure& failure) {
+  if (!failure || failure.reported) return failure.error_class;
+  if (!failure.message.empty()) notify(failure.message);
+  PMPI_Comm_call_errhandler(comm, failure.error_class);
+  return failure.error_class;
+}
+
+}  // namespace trimtab

@@ -1,0 +1,63 @@
+// Messages that have been taken from Open MPI's matching, and that no receive has yet.
+//
+// To learn the true size of a descriptor that it has found, a probe must take it. So that nothing overtakes, it takes
+// that sender's earlier messages too. All are kept here in order, and receives and probes look here first.
+#pragma once
+
+#include <mpi.h>
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "api/communicators.hpp"
+#include "api/holds.hpp"
+#include "api/p2p/mpi_wire.hpp"
+#include "p2p/notes.hpp"
+
+namespace trimtab {
+
+struct Arrival {
+  Envelope envelope;
+  std::size_t bytes = 0;
+  MPI_Message message = MPI_MESSAGE_NULL;  // the payload, still with Open MPI, unless there is an offer
+  std::optional<Offer> offer;
+};
+
+Offer read_offer(const std::byte* descriptor);
+
+// For use under the lock. What Open MPI refuses is thrown as MpiFailure.
+class Arrivals {
+ public:
+  Arrivals(MPI_Comm private_comm, Holds<MPI_Comm>& holds) : private_comm_{private_comm}, holds_{holds} {}
+
+  // The earliest message kept here that matches.
+  std::optional<Arrival> take(const Envelope& wanted) { return kept_.empty() ? std::nullopt : take_kept(wanted); }
+
+  // These two also ask Open MPI. The second takes the message out of matching, and gives it a handle for the program.
+  std::optional<Arrival> probe(const Communicator& comm, const Envelope& wanted);
+  std::optional<Arrival> match(const Communicator& comm, const Envelope& wanted);
+
+  // What match() gave this handle to; null if it gave it to none.
+  [[nodiscard]] const Arrival* matched(MPI_Message handle) const;
+  // The caller must hold the communicator by now.
+  Arrival redeem(MPI_Message handle);
+
+  void forget(MPI_Comm comm);
+
+ private:
+  struct Matched {
+    Arrival arrival;
+    Holds<MPI_Comm>::Hold hold;
+  };
+
+  std::deque<Arrival>::iterator find(const Envelope& wanted);
+  std::optional<Arrival> take_kept(const Envelope& wanted);
+
+  MPI_Comm private_comm_;
+  Holds<MPI_Comm>& holds_;
+  std::deque<Arrival> kept_;
+  std::map<MPI_Message, Matched> matched_;
+};
+
+}  // namespace trimtab

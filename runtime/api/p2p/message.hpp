@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "api/arguments.hpp"
+#include "api/communicators.hpp"
+#include "api/holds.hpp"
+#include "datatype/buffer.hpp"
+#include "transport/wire.hpp"
+
+namespace trimtab {
+
+enum class SendMode : std::uint8_t { standard, buffered, synchronous, ready };
+
+// A send's or a receive's arguments as the application passed them.
+struct MessageCall {
+  void* buffer = nullptr;
+  int count = 0;
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  int peer = 0;
+  int tag = 0;
+  MPI_Comm comm = MPI_COMM_NULL;
+};
+
+Buffer bytes_at(const void* base, std::size_t bytes, const Location& location = {});
+
+// Those arguments once read. It keeps their handles alive.
+struct Message {
+  // `driver` may be null. Looks at neither the communicator nor the peer.
+  Message(const MessageCall& given, Handles& handles, Driver* driver);
+
+  // False if the buffer's arguments are not ones that MPI accepts.
+  [[nodiscard]] bool has_buffer() const { return static_cast<bool>(buffer); }
+  [[nodiscard]] std::size_t bytes() const { return buffer.packed_bytes(); }
+  [[nodiscard]] bool on_host() const { return cpu_can_access(buffer.location.kind); }
+  [[nodiscard]] Parcel parcel() const;
+  [[nodiscard]] bool is_stranger(int peer) const { return comm->world_rank_of(peer) == MPI_UNDEFINED; }
+
+  MessageCall call;
+  Buffer buffer;
+  std::size_t float_bytes = 0;
+  const Datatype* type = nullptr;
+  std::optional<Holds<MPI_Datatype>::Hold> type_hold;
+  // Set by Office::address.
+  const Communicator* comm = nullptr;
+  std::optional<Holds<MPI_Comm>::Hold> comm_hold;
+};
+
+}  // namespace trimtab

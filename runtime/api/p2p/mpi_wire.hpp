@@ -1,0 +1,64 @@
+// All the requests that trimtab has with Open MPI, on its private communicator and on the application's.
+#pragma once
+
+#include <mpi.h>
+
+#include <vector>
+
+#include "api/p2p/message.hpp"
+#include "transport/wire.hpp"
+
+namespace trimtab {
+
+struct Envelope {
+  MPI_Comm comm = MPI_COMM_NULL;
+  int peer = 0;
+  int tag = 0;
+};
+
+decltype(&PMPI_Send) send_function(SendMode mode);
+decltype(&PMPI_Isend) isend_function(SendMode mode);
+
+std::size_t bytes_in(const MPI_Status& status);
+
+// A call that Open MPI refuses ends its receipt at once.
+class MpiWire final : public Wire {
+ public:
+  // Collective over MPI_COMM_WORLD.
+  MpiWire();
+  MpiWire(const MpiWire&) = delete;
+  MpiWire& operator=(const MpiWire&) = delete;
+  ~MpiWire() override;
+
+  // It has the ranks of MPI_COMM_WORLD, and returns its errors.
+  [[nodiscard]] MPI_Comm comm() const { return comm_; }
+
+  void send(const Parcel& parcel, Route route, Receipt& receipt) override;
+  void receive(const Parcel& parcel, Route route, Receipt& receipt) override;
+  void abandon(Receipt& receipt) noexcept override;
+
+  void send(const Parcel& parcel, const Envelope& envelope, SendMode mode, Receipt& receipt);
+  void receive(const Parcel& parcel, const Envelope& envelope, Receipt& receipt);
+  void receive(const Parcel& parcel, MPI_Message message, Receipt& receipt);
+  void cancel(const Receipt& receipt);
+
+  // Ends the receipts of the requests that have completed.
+  void poll();
+
+ private:
+  template <typename Start>
+  void post(const Parcel& parcel, bool is_private, Receipt& receipt, const Start& start);
+
+  struct Pending {
+    Receipt* receipt;
+    bool is_private;
+  };
+
+  MPI_Comm comm_ = MPI_COMM_NULL;
+  std::vector<MPI_Request> requests_;
+  std::vector<Pending> pending_;  // parallel to requests_
+  std::vector<int> indices_;
+  std::vector<MPI_Status> statuses_;
+};
+
+}  // namespace trimtab

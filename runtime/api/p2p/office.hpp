@@ -1,0 +1,76 @@
+// What a process's sends and receives share, and what they select on.
+#pragma once
+
+#include <mpi.h>
+
+#include <atomic>
+
+#include "api/arguments.hpp"
+#include "api/communicators.hpp"
+#include "api/p2p/arrivals.hpp"
+#include "api/p2p/message.hpp"
+#include "api/p2p/mpi_wire.hpp"
+#include "api/p2p/outbox.hpp"
+#include "api/p2p/progress.hpp"
+#include "api/statistics.hpp"
+#include "api/world.hpp"
+#include "coll/policy.hpp"
+#include "core/settings.hpp"
+#include "p2p/endpoint.hpp"
+#include "p2p/line.hpp"
+#include "p2p/station.hpp"
+
+namespace trimtab {
+
+class Office {
+ public:
+  struct Setup {
+    const Settings& settings;
+    World& world;
+    const Resources& resources;
+    Handles& handles;
+    Communicators& communicators;
+    Statistics* statistics;
+  };
+
+  // Collective over MPI_COMM_WORLD.
+  explicit Office(const Setup& setup);
+
+  // These need no lock.
+  Message read(const MessageCall& call);
+  // Finds and holds the communicator. False if that, the peer or the tag is not one that trimtab serves.
+  bool address(Message& message, End end);
+  [[nodiscard]] const Plan& plan() const { return *plan_; }
+  [[nodiscard]] Facts facts_towards(int world_rank) const;
+  // The facts of a message between two buffers like this one.
+  [[nodiscard]] Facts guess(const Buffer& buffer, std::size_t bytes, int world_rank) const;
+  [[nodiscard]] std::size_t eager_limit_bytes() const { return facts_.eager_limit_bytes; }
+  [[nodiscard]] bool keeps_outcomes() const { return statistics_ != nullptr || plan_ != own_plan_; }
+  void record(const Outcome& outcome);
+
+  int next_conversation() { return conversation_ = conversation_ % (largest_tag_ / 2 - 1) + 1; }
+
+  void use(const Plan* plan) { plan_ = plan != nullptr ? plan : own_plan_; }
+  [[nodiscard]] const Outcome& last_outcome() const { return last_outcome_; }
+
+  World& world;
+  Handles& handles;
+  Communicators& communicators;
+  MpiWire wire;
+  Station station;
+  Outbox outbox;
+  Arrivals arrivals;
+  std::size_t pinned_landings = 0;  // those of receives that await their message
+  Progress progress;                // last, as its tasks use the others
+
+ private:
+  Statistics* statistics_;
+  const Plan* own_plan_;
+  const Plan* plan_;
+  Facts facts_;
+  int largest_tag_;
+  int conversation_ = 0;
+  Outcome last_outcome_;  // kept only for a plan given to use()
+};
+
+}  // namespace trimtab

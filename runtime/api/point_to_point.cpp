@@ -1,0 +1,240 @@
+#include "api/point_to_point.hpp"
+
+#include <utility>
+
+#include "api/errors.hpp"
+#include "api/open_mpi.hpp"
+#include "api/p2p/exchange.hpp"
+#include "api/p2p/receiving.hpp"
+#include "api/p2p/sending.hpp"
+
+namespace trimtab {
+namespace {
+
+bool is_communicator(MPI_Comm comm) { return comm != nullptr && comm != MPI_COMM_NULL; }
+
+template <typename Call>
+auto guarded(MPI_Comm comm, const Call& call) noexcept -> decltype(call()) {
+  try {
+    return call();
+  } catch (...) {
+    return raise_failure(is_communicator(comm) ? comm : MPI_COMM_WORLD, failure_of(std::current_exception()));
+  }
+}
+
+}  // namespace
+
+template <typename Fill>
+int PointToPoint::perform(Ending ending, const Fill& fill) {
+  if (ending.blocks) {
+    Exchange exchange{office_};
+    fill(exchange);
+    return exchange.run(ending.status);
+  }
+  auto exchange = std::make_unique<Requested>(office_, requests_);
+  fill(*exchange);
+  return Requested::hand_out(std::move(exchange), ending.request);
+}
+
+int PointToPoint::send(const MessageCall& call, SendMode mode) noexcept {
+  return guarded(call.comm, [&] {
+    Message message = office_.read(call);
+    if (goes_straight(office_, message)) {
+      return send_function(mode)(call.buffer, call.count, call.type, call.peer, call.tag, call.comm);
+    }
+    return perform(Ending::blocking(MPI_STATUS_IGNORE), [&](Exchange& exchange) {
+      exchange.outgoing.emplace(std::move(message));
+      exchange.mode = mode;
+    });
+  });
+}
+
+int PointToPoint::start_send(const MessageCall& call, SendMode mode, MPI_Request* request) noexcept {
+  return guarded(call.comm, [&] {
+    Message message = office_.read(call);
+    if (request == nullptr || goes_straight(office_, message)) {
+      return isend_function(mode)(call.buffer, call.count, call.type, call.peer, call.tag, call.comm, request);
+    }
+    return perform(Ending::later(request), [&](Exchange& exchange) {
+      exchange.outgoing.emplace(std::move(message));
+      exchange.mode = mode;
+    });
+  });
+}
+
+int PointToPoint::receive(const MessageCall& call, MPI_Status* status) noexcept {
+  return guarded(call.comm, [&] {
+    Receive receive{office_.read(call)};
+    if (receive.message.has_buffer()) {
+      if (const std::optional<int> outcome = receive_straight(office_, receive, status)) return *outcome;
+    }
+    if (!office_.address(receive.message, End::receiver)) {
+      return open_mpi().recv(call.buffer, call.count, call.type, call.peer, call.tag, call.comm, status);
+    }
+    return perform(Ending::blocking(status),
+                   [&](Exchange& exchange) { exchange.incoming.emplace(std::move(receive)); });
+  });
+}
+
+int PointToPoint::start_receive(const MessageCall& call, MPI_Request* request) noexcept {
+  return guarded(call.comm, [&] {
+    Receive receive{office_.read(call)};
+    if (request == nullptr || !office_.address(receive.message, End::receiver)) {
+      return open_mpi().irecv(call.buffer, call.count, call.type, call.peer, call.tag, call.comm, request);
+    }
+    return perform(Ending::later(request), [&](Exchange& exchange) { exchange.incoming.emplace(std::move(receive)); });
+  });
+}
+
+std::optional<int> PointToPoint::send_and_receive(const MessageCall& out, const MessageCall& in, bool replaces,
+                                                  Ending ending) noexcept {
+  return guarded(out.comm, [&]() -> std::optional<int> {
+    Message outgoing = office_.read(out);
+    Receive incoming{office_.read(in)};
+    const bool sends = office_.address(outgoing, End::sender);
+    const bool receives = office_.address(incoming.message, End::receiver);
+    const bool is_valid = (sends || out.peer == MPI_PROC_NULL) && (receives || in.peer == MPI_PROC_NULL) &&
+                          (ending.blocks || ending.request != nullptr);
+    if (!is_valid || (!sends && !receives)) return {};
+
+    if (ending.blocks && sends && !replaces && goes_straight(office_, outgoing)) {
+      MPI_Request sending = MPI_REQUEST_NULL;
+      check_mpi(open_mpi().isend(out.buffer, out.count, out.type, out.peer, out.tag, out.comm, &sending));
+      const int received = receive(in, ending.status);
+      const int sent = open_mpi().wait(&sending, MPI_STATUS_IGNORE);
+      return received != MPI_SUCCESS ? received : sent;
+    }
+    return perform(ending, [&](Exchange& exchange) {
+      if (sends) exchange.outgoing.emplace(std::move(outgoing));
+      if (receives) exchange.incoming.emplace(std::move(incoming));
+      if (!receives) exchange.delivery.source = MPI_PROC_NULL;
+      if (sends && receives && replaces) exchange.copy_outgoing();
+    });
+  });
+}
+
+std::optional<int> PointToPoint::probe(const ProbeCall& call) noexcept {
+  const Envelope& wanted = call.envelope;
+  return guarded(wanted.comm, [&]() -> std::optional<int> {
+    Message nothing = office_.read({nullptr, 0, MPI_BYTE, wanted.peer, wanted.tag, wanted.comm});
+    if (!office_.address(nothing, End::receiver)) return {};
+    std::optional<Arrival> arrival;
+    const auto look = [&] {
+      const Progress::Lock lock{office_.progress};
+      arrival = call.message != nullptr ? office_.arrivals.match(*nothing.comm, wanted)
+                                        : office_.arrivals.probe(*nothing.comm, wanted);
+      return arrival.has_value();
+    };
+    if (call.flag == nullptr) {
+      advance_until(office_, look);
+    } else {
+      office_.progress.advance();
+      *call.flag = look() ? 1 : 0;
+    }
+    if (call.message != nullptr) *call.message = arrival ? arrival->message : MPI_MESSAGE_NULL;
+    if (arrival) Delivery{arrival->envelope.peer, arrival->envelope.tag, arrival->bytes}.write(call.status);
+    return MPI_SUCCESS;
+  });
+}
+
+std::optional<int> PointToPoint::receive_matched(MessageCall call, MPI_Message* message, Ending ending) noexcept {
+  if (message == nullptr) return {};
+  {
+    const Progress::Lock lock{office_.progress};
+    const Arrival* const arrival = office_.arrivals.matched(*message);
+    if (arrival == nullptr) return {};
+    call = {call.buffer, call.count, call.type, arrival->envelope.peer, arrival->envelope.tag, arrival->envelope.comm};
+  }
+  return guarded(call.comm, [&] {
+    Receive receive{office_.read(call)};
+    // These calls only report what is wrong, and leave the message for another attempt.
+    if (!ending.blocks && ending.request == nullptr) return raise_failure(call.comm, {MPI_ERR_REQUEST});
+    if (!office_.address(receive.message, End::receiver)) {
+      return open_mpi().recv(call.buffer, call.count, call.type, MPI_PROC_NULL, 0, call.comm, MPI_STATUS_IGNORE);
+    }
+    {
+      const Progress::Lock lock{office_.progress};
+      receive.arrival = office_.arrivals.redeem(std::exchange(*message, MPI_MESSAGE_NULL));
+    }
+    return perform(ending, [&](Exchange& exchange) { exchange.incoming.emplace(std::move(receive)); });
+  });
+}
+
+int PointToPoint::make_persistent(const MessageCall& call, std::optional<SendMode> mode, MPI_Request request) noexcept {
+  return guarded(call.comm, [&] {
+    Message message = office_.read(call);
+    if (office_.address(message, mode ? End::sender : End::receiver)) {
+      requests_.add_persistent(request, {std::move(message), mode});
+    }
+    return MPI_SUCCESS;
+  });
+}
+
+int PointToPoint::start(MPI_Request* request) noexcept {
+  Persistent* const persistent = request != nullptr ? requests_.persistent(*request) : nullptr;
+  if (persistent == nullptr) return open_mpi().start(request);
+  const MessageCall& call = persistent->message.call;
+  if (persistent->active != MPI_REQUEST_NULL) return raise_failure(call.comm, {MPI_ERR_REQUEST});
+  return persistent->mode ? start_send(call, *persistent->mode, &persistent->active)
+                          : start_receive(call, &persistent->active);
+}
+
+int PointToPoint::wait_all(int count, MPI_Request* requests, MPI_Status* statuses) noexcept {
+  const Tally tally{statuses};
+  return requests_.complete(requests, count, &tally, [&] { return open_mpi().waitall(count, requests, statuses); });
+}
+
+int PointToPoint::pack(Direction direction, const MessageCall& typed, const PackedBuffer& packed) noexcept {
+  return guarded(typed.comm, [&] { return repack(office_, direction, typed, packed); });
+}
+
+int PointToPoint::reduce(const void* input, const MessageCall& accumulator, MPI_Op op) noexcept {
+  return guarded(MPI_COMM_WORLD, [&] { return reduce_locally(office_, input, accumulator, op); });
+}
+
+template <typename Predicate>
+void PointToPoint::await_exchanges(const Predicate& is_awaited) {
+  advance_until(office_, [&] {
+    const Progress::Lock lock{office_.progress};
+    bool any = false;
+    office_.progress.for_each_job([&](Job& job) {
+      if (auto* const exchange = dynamic_cast<Exchange*>(&job)) any |= is_awaited(*exchange);
+    });
+    return !any;
+  });
+  requests_.sweep();
+}
+
+void PointToPoint::leave(MPI_Comm comm, bool disconnects) {
+  if (disconnects) await_exchanges([&](const Exchange& exchange) { return exchange.comm() == comm; });
+  requests_.sweep();
+  const Progress::Lock lock{office_.progress};
+  office_.arrivals.forget(comm);
+}
+
+void PointToPoint::meet_all_ranks() {
+  MPI_Request barrier = MPI_REQUEST_NULL;
+  check_mpi(PMPI_Ibarrier(office_.wire.comm(), &barrier));
+  advance_until(office_, [&] {
+    int done = 0;
+    check_mpi(open_mpi().test(&barrier, &done, MPI_STATUS_IGNORE));
+    return done != 0;
+  });
+}
+
+// After the first meeting, all that is left belongs to freed requests. The senders stay until the second, for the
+// receives among those that have a message.
+void PointToPoint::drain() {
+  meet_all_ranks();
+  {
+    const Progress::Lock lock{office_.progress};
+    office_.progress.for_each_job([](Job& job) {
+      if (auto* const exchange = dynamic_cast<Exchange*>(&job)) exchange->cancel();
+    });
+  }
+  await_exchanges([](const Exchange& exchange) { return exchange.incoming && !exchange.outgoing; });
+  meet_all_ranks();
+  requests_.sweep();
+}
+
+}  // namespace trimtab

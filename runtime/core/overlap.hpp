@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "core/task.hpp"
+
+namespace trimtab {
+
+// Runs a task until it ends or has to wait. Returns whether it moved at all.
+inline bool advance(Task& task) {
+  bool moved = false;
+  while (!task.done() && task.step()) moved = true;
+  return moved;
+}
+
+// Runs the tasks make(0) to make(count - 1), at most `depth` at a time. They start in order, each once the one `depth`
+// before it has ended, so that it can take over that one's buffers.
+template <typename Make>
+Task overlap(std::size_t count, std::size_t depth, Make make) {
+  std::vector<std::optional<Task>> lanes(std::min(count, depth));
+  std::size_t started = 0;
+  for (std::size_t ended = 0; ended < count; ++ended) {
+    for (; started < std::min(count, ended + depth); ++started) advance(lanes[started % depth].emplace(make(started)));
+    const Task& oldest = *lanes[ended % depth];
+    while (!oldest.done()) {
+      co_await Until{[&] {
+        bool moved = false;
+        for (std::size_t index = ended; index < started; ++index) moved |= advance(*lanes[index % depth]);
+        return moved;
+      }};
+    }
+    oldest.get();
+  }
+}
+
+}  // namespace trimtab

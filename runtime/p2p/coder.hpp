@@ -1,0 +1,32 @@
+// Compresses the chunks of one message: on the GPU if the buffer is there, and otherwise on the host.
+#pragma once
+
+#include <cstddef>
+
+#include "core/task.hpp"
+#include "p2p/endpoint.hpp"
+
+namespace trimtab {
+
+// Failures go to the endpoint.
+class Coder {
+ public:
+  Coder(Station& station, Endpoint& own, std::size_t word_bytes);
+
+  // Writes the encoded piece to `lane` and lowers `bytes` to its length, or does neither if that would not pay.
+  Task encode(Piece piece, Spot lane, std::size_t& bytes);
+  Task decode(Piece piece, Spot lane, std::size_t bytes);
+
+ private:
+  Task encode_on_gpu(Piece piece, Spot lane, std::size_t& bytes);
+  Task encode_by_cpu(Piece piece, Spot lane, std::size_t& bytes);
+
+  Pool& pool_;
+  Endpoint& own_;
+  Device* gpu_;  // null if the host does the coding
+  std::size_t word_bytes_;
+  std::size_t chunks_to_skip_ = 0;
+  std::size_t next_pause_ = 1;
+};
+
+}  // namespace trimtab

@@ -9,7 +9,7 @@ namespace trimtab {
 namespace {
 
 // With a constant `row_bytes` the compiler turns each memcpy into a move.
-[[gnu::always_inline]] inline void copy_rows(const StridedCopy& copy, std::size_t row_bytes) {
+[[gnu::always_inline]] inline void copy_rows(StridedCopy copy, std::size_t row_bytes) {
   for (std::ptrdiff_t row = 0; row < static_cast<std::ptrdiff_t>(copy.rows); ++row) {
     std::memcpy(copy.to + row * copy.to_stride, copy.from + row * copy.from_stride, row_bytes);
   }
@@ -17,9 +17,12 @@ namespace {
 
 void copy_on_host(const StridedCopy& copy) {
   switch (copy.row_bytes) {
+    case 1: copy_rows(copy, 1); break;
     case 4: copy_rows(copy, 4); break;
     case 8: copy_rows(copy, 8); break;
+    case 12: copy_rows(copy, 12); break;
     case 16: copy_rows(copy, 16); break;
+    case 24: copy_rows(copy, 24); break;
     default: copy_rows(copy, copy.row_bytes);
   }
 }

@@ -6,6 +6,14 @@
 
 #include "memory/element.hpp"
 
+#ifdef __CUDA_ARCH__
+#define TRIMTAB_UNROLLED _Pragma("unroll")
+#define TRIMTAB_ROLLED _Pragma("unroll 1")
+#else
+#define TRIMTAB_UNROLLED
+#define TRIMTAB_ROLLED
+#endif
+
 namespace trimtab {
 
 // With every `bytes` packed bytes, the address moves on by `stride`.
@@ -53,6 +61,7 @@ struct Pattern {
 
   [[nodiscard]] TRIMTAB_ELEMENTWISE std::ptrdiff_t offset_of(std::size_t position) const {
     std::ptrdiff_t offset = origin;
+    TRIMTAB_ROLLED
     for (unsigned level = 0; level < level_count; ++level) offset += levels[level].enter(position);
     const PatternRun* run = table;
     for (std::uint32_t candidates = root_runs; candidates > 0;) {

@@ -7,12 +7,6 @@
 
 #include "memory/transfer.hpp"
 
-#ifdef __CUDACC__
-#define TRIMTAB_UNROLLED _Pragma("unroll")
-#else
-#define TRIMTAB_UNROLLED
-#endif
-
 namespace trimtab {
 
 // NOLINTBEGIN(*-avoid-c-arrays): std::array's members cannot be called on the GPU
@@ -103,6 +97,7 @@ TRIMTAB_ELEMENTWISE std::ptrdiff_t offset_in(const Batch& batch, unsigned patter
 template <typename Batch, typename Memory>
 TRIMTAB_ELEMENTWISE void run_batch_thread(const Batch& batch, BatchThread self, Memory& memory) {
   unsigned index = 0;
+  TRIMTAB_ROLLED
   while (index + 1 < batch.transfer_count && batch.transfers[index].end_block <= self.block) ++index;
   const BatchedTransfer& job = batch.transfers[index];
   const unsigned first_block = index == 0 ? 0 : batch.transfers[index - 1].end_block;
@@ -130,6 +125,7 @@ TRIMTAB_ELEMENTWISE void run_batch_thread(const Batch& batch, BatchThread self, 
   }
 
   const std::size_t body_bytes = words << job.word_shift;
+  TRIMTAB_ROLLED
   for (std::size_t edge = lane; edge < job.bytes - body_bytes; edge += lanes) {
     const std::size_t position = edge < job.head_bytes ? edge : edge + body_bytes;
     const std::byte* const from = job.from + offset_in(batch, job.from_pattern, job.from_offset + position);

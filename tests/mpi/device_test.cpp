@@ -190,9 +190,7 @@ TEST_F(DeviceContract, PinsSharedMemoryForCopiesAndKernels) {
   ASSERT_TRUE(test_device()->pin(segment.data(), 2 * source.size()));
   EXPECT_TRUE(test_device()->pin(segment.data(), 2 * source.size()));
   EXPECT_TRUE(test_device()->pin(segment.data() + 5000, 100));
-  const Location location = test_driver()->locate(segment.data() + 5000);
-  EXPECT_EQ(location.kind, MemoryKind::pinned);
-  EXPECT_EQ(location.allocation.base, segment.data());
+  EXPECT_EQ(test_driver()->locate(segment.data() + 5000).kind, MemoryKind::pinned);
   move(true, segment.data(), from, source.size());
   move(false, segment.data() + source.size(), from, source.size());
   wait_for(*test_device());

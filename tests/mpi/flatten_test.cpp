@@ -324,6 +324,7 @@ class GpuDatatypes : public MpiJob {
     const TestBuffer in{fresh, {MemoryKind::device}, test_device()};
     test_device()->transfer(std::array{Transfer{{out.data()}, held.region, fresh.size()}});
     test_device()->transfer(std::array{Transfer{held.region, {in.data()}, fresh.size()}});
+    wait_for(*test_device());
     EXPECT_TRUE(out.holds(typed.packed(0, fresh.size())));
     typed.expect_at(0, fresh);
     EXPECT_TRUE(typed.is_as_expected());
@@ -349,6 +350,7 @@ TEST_F(GpuDatatypes, KernelsMoveAnyRangeFromAnyTypeToAnyOther) {
     for (int repeat = 0; repeat < 3; ++repeat) {
       const Transfer transfer = plan(random, to, from);
       test_device()->transfer({&transfer, 1});
+      wait_for(*test_device());
       ASSERT_TRUE(to.is_as_expected()) << "seed " << seed << ": " << describe(transfer);
     }
     ASSERT_TRUE(from.is_as_expected()) << "seed " << seed;
@@ -366,6 +368,7 @@ TEST_F(GpuDatatypes, AnyNumberOfTransfersFuse) {
       destinations.push_back(&to);
     }
     test_device()->transfer(transfers);
+    wait_for(*test_device());
     for (unsigned index = 0; index < count; ++index) {
       ASSERT_TRUE(destinations[index]->is_as_expected())
           << index << " of " << count << ": " << describe(transfers[index]);

@@ -1,0 +1,155 @@
+// What the CUDA device asks of the driver, against a mock whose stream moves only when the test says so.
+#include <gtest/gtest.h>
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "memory/cuda/cuda_device.hpp"
+
+namespace trimtab {
+namespace {
+
+struct MockGpu {
+  std::deque<std::function<void()>> stream;
+  std::deque<bool> events;  // whether each has happened
+  std::deque<std::string> kernel_names;
+  std::vector<std::string> launches;
+  int records = 0;
+  int queries = 0;
+  bool has_failed = false;
+  alignas(64) std::array<std::byte, 64> pinned{};
+
+  void run(std::size_t pieces) {
+    for (; pieces > 0; --pieces, stream.pop_front()) stream.front()();
+  }
+  CUresult answer(bool done) {
+    ++queries;
+    if (has_failed) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  }
+};
+
+MockGpu* mock_gpu = nullptr;
+
+CudaLibrary mock_library() {
+  CudaLibrary cuda;
+#define TRIMTAB_SUCCEED(function) cuda.function = [](auto...) { return CUDA_SUCCESS; };
+  TRIMTAB_CUDA_FUNCTIONS(TRIMTAB_SUCCEED)
+#undef TRIMTAB_SUCCEED
+  cuda.cuDeviceGetAttribute = [](int* value, auto...) { return *value = 1, CUDA_SUCCESS; };
+  cuda.cuMemHostAlloc = [](void** memory, auto...) { return *memory = mock_gpu->pinned.data(), CUDA_SUCCESS; };
+  cuda.cuModuleGetFunction = [](CUfunction* kernel, CUmodule, const char* name) {
+    *kernel = reinterpret_cast<CUfunction>(&mock_gpu->kernel_names.emplace_back(name));
+    return CUDA_SUCCESS;
+  };
+  cuda.cuEventCreate = [](CUevent* event, unsigned) {
+    *event = reinterpret_cast<CUevent>(&mock_gpu->events.emplace_back(true));
+    return CUDA_SUCCESS;
+  };
+  cuda.cuEventRecord = [](CUevent event, CUstream stream) {
+    if (stream == CU_STREAM_LEGACY) return CUDA_SUCCESS;
+    ++mock_gpu->records;
+    *reinterpret_cast<bool*>(event) = false;
+    mock_gpu->stream.emplace_back([event] { *reinterpret_cast<bool*>(event) = true; });
+    return CUDA_SUCCESS;
+  };
+  cuda.cuEventQuery = [](CUevent event) { return mock_gpu->answer(*reinterpret_cast<bool*>(event)); };
+  cuda.cuStreamQuery = [](CUstream) { return mock_gpu->answer(mock_gpu->stream.empty()); };
+  cuda.cuMemcpyAsync = [](auto...) { return mock_gpu->stream.emplace_back([] {}), CUDA_SUCCESS; };
+  cuda.cuLaunchKernel = [](CUfunction kernel, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                           CUstream, void** parameters, void**) {
+    mock_gpu->launches.push_back(*reinterpret_cast<std::string*>(kernel));
+    mock_gpu->stream.emplace_back([flag = *static_cast<KernelFlag*>(parameters[1])] {
+      if (flag.address != nullptr) *flag.address = flag.value;
+    });
+    return CUDA_SUCCESS;
+  };
+  return cuda;
+}
+
+class CudaStream : public testing::Test {
+ protected:
+  Device::Fence copy() {
+    device_.copy({memory_.data(), &memory_[1], 1});
+    return device_.fence();
+  }
+  Device::Fence transfer(std::size_t count = 1, std::size_t bytes = 1) {
+    device_.transfer(std::vector<Transfer>(count, {{memory_.data()}, {&memory_[1]}, bytes}));
+    return device_.fence();
+  }
+
+  MockGpu gpu_;
+  CudaLibrary cuda_ = (mock_gpu = &gpu_, mock_library());
+  CudaDevice device_{cuda_, nullptr};
+  std::array<std::byte, 2> memory_{};
+};
+
+TEST_F(CudaStream, WorkThatIsAwaitedAtOnceTakesNoEvent) {
+  for (int round = 0; round < 3; ++round) {
+    const Device::Fence fence = copy();
+    EXPECT_FALSE(device_.reached(fence));
+    gpu_.run(1);
+    EXPECT_TRUE(device_.reached(fence));
+    EXPECT_TRUE(device_.reached(device_.fence()));
+  }
+  EXPECT_EQ(gpu_.records, 0);
+  EXPECT_EQ(gpu_.queries, 6);
+}
+
+TEST_F(CudaStream, AFenceDoesNotWaitForTheWorkBehindItAndItsEventIsReused) {
+  for (int round = 0; round < 3; ++round) {
+    const std::array fences{copy(), copy()};
+    EXPECT_FALSE(device_.reached(fences[0]));
+    gpu_.run(2);
+    EXPECT_TRUE(device_.reached(fences[0]));
+    EXPECT_FALSE(device_.reached(fences[1]));
+    gpu_.run(1);
+    EXPECT_TRUE(device_.reached(fences[1]));
+  }
+  EXPECT_EQ(gpu_.records, 3);
+  EXPECT_EQ(gpu_.events.size(), 1U);
+}
+
+TEST_F(CudaStream, TheEndOfATransferIsSeenWithoutTheDriver) {
+  const std::array fences{transfer(), transfer(100), transfer()};
+  EXPECT_EQ(gpu_.launches,
+            (std::vector<std::string>{"trimtab_transfer_small", "trimtab_transfer_large", "trimtab_transfer_large",
+                                      "trimtab_transfer_large", "trimtab_transfer_small"}));
+  for (const auto& [fence, launches] : {std::pair{fences[0], 1}, {fences[1], 3}, {fences[2], 1}}) {
+    for (int launch = 0; launch < launches; ++launch, gpu_.run(1)) EXPECT_FALSE(device_.reached(fence));
+    EXPECT_TRUE(device_.reached(fence));
+  }
+  EXPECT_EQ(gpu_.records + gpu_.queries, 0);
+}
+
+TEST_F(CudaStream, ATransferOfNothingLaunchesNothingAndEnds) {
+  EXPECT_TRUE(device_.reached(transfer(3, 0)));
+  EXPECT_TRUE(gpu_.launches.empty());
+}
+
+TEST_F(CudaStream, AKernelThatFailsThrowsInsteadOfHanging) {
+  const Device::Fence fence = transfer();
+  gpu_.has_failed = true;
+  const auto await = [&] {
+    for (int poll = 0; poll < 100'000; ++poll) device_.reached(fence);
+  };
+  EXPECT_THROW(await(), Error);
+}
+
+TEST_F(CudaStream, AnAdoptionIsPendingUntilTheStreamHasPassedIt) {
+  const Device::Fence before = copy();
+  EXPECT_TRUE(device_.adopt({memory_.data(), 2, 7}));
+  const Device::Fence after = device_.fence();
+  gpu_.run(2);
+  EXPECT_TRUE(device_.reached(before));
+  EXPECT_FALSE(device_.reached(after));
+  gpu_.run(1);
+  EXPECT_TRUE(device_.reached(after));
+}
+
+}  // namespace
+}  // namespace trimtab

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <cstring>
+#include <new>
 
+#include "core/error.hpp"
 #include "memory/codec.hpp"
 
 namespace trimtab {
@@ -68,13 +70,9 @@ Task Coder::encode_by_cpu(Piece piece, Spot lane, std::size_t& bytes) {
 Task Coder::decode(Piece piece, Spot lane, std::size_t bytes) {
   if (own_.failed()) co_return;
   try {
-    const Scratch encoded = gpu_ != nullptr ? pool_.on_device(encoded_bound(piece.bytes), *gpu_) : Scratch{};
-    Scratch plain = encoded ? pool_.on_device(piece.bytes, *gpu_) : Scratch{};
-    if (plain) {
-      gpu_->copy({encoded.data(), lane.data, bytes});
-      gpu_->decode({encoded.data(), bytes, word_bytes_, plain.data(), piece.bytes});
-      co_await finished(*gpu_);
-    } else {
+    Scratch plain;
+    if (gpu_ != nullptr) co_await decode_on_gpu(piece, lane, bytes, plain);
+    if (!plain) {
       plain = pool_.on_host(piece.bytes, own_.mover());
       decode_on_host(lane.data, bytes, word_bytes_, plain.data(), piece.bytes);
     }
@@ -82,6 +80,19 @@ Task Coder::decode(Piece piece, Spot lane, std::size_t bytes) {
   } catch (...) {
     own_.fail(std::current_exception());
   }
+}
+
+// Leaves `plain` empty if there is no memory.
+Task Coder::decode_on_gpu(Piece piece, Spot lane, std::size_t bytes, Scratch& plain) {
+  const Scratch encoded = pool_.on_device(encoded_bound(piece.bytes), *gpu_);
+  const Scratch verdict = pool_.pinned(sizeof(std::uint64_t), *gpu_);
+  if (encoded && verdict) plain = pool_.on_device(piece.bytes, *gpu_);
+  if (!plain) co_return;
+  auto* const damaged = new (verdict.data()) std::uint64_t{0};
+  gpu_->copy({encoded.data(), lane.data, bytes});
+  gpu_->decode({encoded.data(), bytes, word_bytes_, plain.data(), piece.bytes, damaged});
+  co_await finished(*gpu_);
+  if (*damaged != 0) throw Error{Fault::environment, "a compressed chunk arrived damaged"};
 }
 
 }  // namespace trimtab

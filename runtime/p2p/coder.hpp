@@ -20,6 +20,7 @@ class Coder {
  private:
   Task encode_on_gpu(Piece piece, Spot lane, std::size_t& bytes);
   Task encode_by_cpu(Piece piece, Spot lane, std::size_t& bytes);
+  Task decode_on_gpu(Piece piece, Spot lane, std::size_t bytes, Scratch& plain);
 
   Pool& pool_;
   Endpoint& own_;

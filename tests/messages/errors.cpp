@@ -43,7 +43,10 @@ void truncation() {
   const auto attempt = [&](const char* how, std::size_t room) {
     return [&envelope, how, room](const Case& one) {
       if (open_mpi_overruns(one)) return;
-      if (one.sends()) return one.buffer().send(envelope);
+      if (one.sends()) {
+        one.buffer().send(envelope);
+        return;
+      }
       Buffer own{one.to, std::min(room, one.bytes() - 1)};
       MPI_Status status{};
       ExpectedErrors errors;
@@ -72,7 +75,10 @@ void complete_with_one_truncated(const Form& form, const Envelope& envelope, Kin
     requests.push_back(rank() == 0 ? buffers.back().start(MPI_Isend, envelope)
                                    : buffers.back().start(MPI_Irecv, envelope));
   }
-  if (rank() == 0) return wait_all(requests);
+  if (rank() == 0) {
+    wait_all(requests);
+    return;
+  }
 
   const bool in_status = form.completes == Completes::some || form.completes == Completes::all;
   ExpectedErrors errors;
@@ -175,7 +181,10 @@ void bad_arguments() {
   MPI_Type_free(&uncommitted);
   for_usual_cases("afterwards", [&](const Case& one) {
     Buffer own = one.buffer();
-    if (one.sends()) return own.send(envelope);
+    if (one.sends()) {
+      own.send(envelope);
+      return;
+    }
     MPI_Status status{};
     MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, envelope.comm, &status);
     expect_status(status, envelope, one.bytes());

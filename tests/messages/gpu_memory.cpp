@@ -175,9 +175,9 @@ void many_messages_take_few_launches() {
     }
     // The receiver starts once all have arrived, so that timing cannot spread them over its launches.
     expect_few_launches(cases.size() / 4, [&] {
-      std::vector<MPI_Request> requests;
+      std::vector<MPI_Request> requests(cases.size());
       if (rank() == 1) MPI_Probe(0, static_cast<int>(cases.size()) - 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-      for (int at = 0; at < std::ssize(cases); ++at) requests.push_back(cases[at].start(buffers[at], {peer(), at}));
+      for (int at = 0; at < std::ssize(cases); ++at) requests[at] = cases[at].start(buffers[at], {peer(), at});
       wait_all(requests);
     });
     for (std::size_t at = 0; at < cases.size(); ++at) buffers[at].expect(cases[at].payload);

@@ -249,7 +249,10 @@ void the_largest_tag() {
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&bound), &found);
   for_usual_cases("", [&](const Case& one) {
     Buffer own = one.buffer();
-    if (one.sends()) return own.send({peer(), *bound});
+    if (one.sends()) {
+      own.send({peer(), *bound});
+      return;
+    }
     CHECK_EQUAL(own.receive(one.payload, {peer(), MPI_ANY_TAG}).MPI_TAG, *bound);
   });
 }

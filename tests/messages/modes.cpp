@@ -88,7 +88,10 @@ void persistent_meets_plain() {
   int tag = 0;
   for_usual_cases("", [&](const Case& one) {
     ++tag;
-    if (rank() == 1) return Buffer{one.from, one.payload}.send({0, tag});
+    if (rank() == 1) {
+      Buffer{one.from, one.payload}.send({0, tag});
+      return;
+    }
     MPI_Start(&request);
     expect_status(wait(request), {1, tag}, one.bytes());
     kept.expect(one.payload);
@@ -150,7 +153,8 @@ void blocking_synchronous_sends_await_the_receive() {
     Buffer afterwards{Kind::host, 0};
     if (one.sends()) {
       own.call(MPI_Ssend, {});
-      return afterwards.send({peer(), 1});
+      afterwards.send({peer(), 1});
+      return;
     }
     MPI_Probe(peer(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     int returned = 0;

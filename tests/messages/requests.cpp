@@ -43,7 +43,10 @@ class MixedRequests {
       CHECK(status->MPI_SOURCE == MPI_ANY_SOURCE && status->MPI_TAG == MPI_ANY_TAG);
     }
     if (tag >= std::ssize(rows)) return;
-    if (index % 2 == 1) return buffers_[index].overwrite();
+    if (index % 2 == 1) {
+      buffers_[index].overwrite();
+      return;
+    }
     buffers_[index].expect(expected_[tag]);
     if (status != nullptr) expect_status(*status, {peer(), tag}, rows.at(tag).bytes);
   }
@@ -119,7 +122,8 @@ void status_without_completion() {
       Buffer own = one.buffer();
       if (one.sends()) {
         meet();
-        return own.send();
+        own.send();
+        return;
       }
       MPI_Request request = own.start(persistent ? MPI_Recv_init : MPI_Irecv);
       if (persistent) MPI_Start(&request);
@@ -151,7 +155,8 @@ void cancelled_receives_take_nothing() {
       Buffer own = one.buffer();
       if (one.sends()) {
         meet();
-        return own.send();
+        own.send();
+        return;
       }
       MPI_Request request = own.start(persistent ? MPI_Recv_init : MPI_Irecv);
       if (persistent) MPI_Start(&request);
@@ -169,7 +174,10 @@ void cancelled_receives_take_nothing() {
 void a_late_cancel_loses_no_message() {
   for_usual_cases("", [](const Case& one) {
     Buffer own = one.buffer();
-    if (one.sends()) return own.send();
+    if (one.sends()) {
+      own.send();
+      return;
+    }
     MPI_Probe(peer(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Request request = own.start(MPI_Irecv);
     if (cancels(request)) own.receive(one.payload);

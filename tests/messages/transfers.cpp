@@ -151,14 +151,14 @@ void twenty_in_flight() {
   for (const Shape& shape : {dense(40'000, MPI_FLOAT), column(5000)}) {
     std::vector<Case> cases;
     std::vector<Buffer> buffers;
-    std::vector<MPI_Request> requests;
     const KindPair kinds = pair_called(option("in_flight", "device:device"));
     if (shape.owner && !option("dense").empty()) continue;
     for (int message = 0; message < 20; ++message) {
       cases.push_back(Case::next(kinds.first, kinds.second, shape.bytes()));
       buffers.push_back(cases.back().buffer(shape));
     }
-    for (std::size_t at = 0; at < cases.size(); ++at) requests.push_back(cases[at].start(buffers[at]));
+    std::vector<MPI_Request> requests(cases.size());
+    for (std::size_t at = 0; at < cases.size(); ++at) requests[at] = cases[at].start(buffers[at]);
     for (std::size_t at = cases.size(); at-- > 0;) cases[at].finish(buffers[at], requests[at]);
     for (const Case& one : cases) list_message(one.from);
   }

@@ -192,7 +192,7 @@ void bad_arguments() {
   });
 }
 
-// Rank 1's GPU fails for good. A sender to it may be done before that shows.
+// Rank 1's GPU fails for good. A sender to it may succeed, which promises only that its buffer is free.
 void a_failing_gpu() {
   const OwnCommunicator envelope;
   Case::next(Kind::device, Kind::device, large_bytes, "beforehand").transfer();
@@ -204,7 +204,7 @@ void a_failing_gpu() {
       const Buffer own{rank() == 1 ? Kind::device : Kind::host, bytes};
       ExpectedErrors errors;
       const int status = rank() == sender ? own.call(MPI_Send, envelope) : own.call(MPI_Recv, envelope, nullptr);
-      const bool may_succeed = rank() == 0 && sender == 0 && bytes < large_bytes;
+      const bool may_succeed = rank() == 0 && sender == 0;
       if (status != MPI_SUCCESS || !may_succeed) errors.expect(status, MPI_ERR_OTHER, envelope.comm);
     }
     Case::next(Kind::host, Kind::host, bytes, "afterwards").transfer();

@@ -52,7 +52,7 @@ TEST_F(Messages, ProcessesOfAnotherJobGetPlainData) {
   simulate("a_spawned_process", {{"OMPI_MCA_btl", "self,vader,tcp"}, {"OMPI_MCA_btl_tcp_if_include", "lo"}});
 }
 
-TEST_F(Messages, AFailingGpuGivesErrorsAtBothEnds) { simulate("a_failing_gpu"); }
+TEST_F(Messages, AFailingGpuFailsItsOwnCallsAndItsReceivers) { simulate("a_failing_gpu"); }
 
 constexpr std::string_view under_pressure =
     " forced_protocol twenty_in_flight small_sends_head_to_head buffered_sends_need_no_receiver local "

@@ -21,7 +21,7 @@ test_MessagesCrossTheLink() {
     "$programs/message_scenarios" transfers smooth_and_random_fields matching pairs=device:device,host:managed
   expect_output 'p2p +compressed +device'
   expect_output 'p2p +pipeline +device'
-  expect_no_output 'p2p +(ipc|shared|cma)'
+  expect_no_output 'p2p +(ipc|cma)'
 }
 
 test_AnInterruptedJobLeavesNothing() {

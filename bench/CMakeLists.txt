@@ -1,17 +1,16 @@
 # Everything but the worker itself is free of MPI, so that the trimtab command can link it.
 trimtab_library(bench
   SOURCES
-    coll/buffers.cpp coll/pattern.cpp coll/suite.cpp
-    harness/protocol.cpp harness/sampler.cpp harness/statistics.cpp
-    results/json.cpp results/plain.cpp
+    harness/buffers.cpp harness/pattern.cpp harness/protocol.cpp harness/sampler.cpp harness/statistics.cpp
+    harness/suite.cpp p2p/pairing.cpp results/json.cpp results/matrix.cpp results/plain.cpp
   PUBLIC trimtab_core
   PRIVATE nlohmann_json::nlohmann_json)
 # Printing is never hot, and slow to optimise.
-set_source_files_properties(results/json.cpp results/plain.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(results/json.cpp results/matrix.cpp results/plain.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 # The worker short of a GPU driver, so that tests can link it with another.
 trimtab_library(worker_main
-  SOURCES coll/testbed.cpp coll/worker.cpp harness/crew.cpp
+  SOURCES coll/testbed.cpp harness/crew.cpp harness/testbed.cpp p2p/messenger.cpp p2p/testbed.cpp worker.cpp
   PUBLIC trimtab_api trimtab_bench)
 
 # trimtab_worker(NAME DRIVER [SOURCES..])

@@ -2,7 +2,7 @@
 #include <array>
 #include <memory>
 
-#include "bench/coll/suite.hpp"
+#include "bench/harness/suite.hpp"
 #include "cli/measuring.hpp"
 #include "cli/selection.hpp"
 #include "coll/registry.hpp"
@@ -14,17 +14,18 @@
 namespace trimtab {
 namespace {
 
-struct CollArguments {
+struct BenchArguments {
   int ranks = 0;
   std::vector<std::string> nodes{"1"};
   std::vector<std::string> ops{"all"};
-  std::vector<std::string> memory{"host"};
-  std::vector<std::string> sizes{"8:1M"};
+  std::vector<std::string> memory;
+  std::vector<std::string> sizes;
+  std::string data = "smooth";
   std::vector<std::string> algorithms{"all"};
   bool sweep = false;
   std::string table;
   bool no_rewrite = false;
-  std::string time = "200ms";
+  std::string time;
   std::string max_memory = "512M";
   std::string format = "table";
   std::string output;
@@ -39,31 +40,27 @@ auto parse_format_option(std::string_view text) {
 
 int report_wrong_results(const Results& results) {
   int status = exit_success;
-  for (const auto& [problem, reuse, timing] : results.rows) {
+  for (const auto& [problem, reuse, timing, load] : results.rows) {
     if (timing.status != Status::wrong) continue;
     notify(fmt::format("wrong result from {} {} on {} bytes of {} memory: {}", name(problem.op), timing.candidate,
-                       format_bytes(problem.bytes), name(problem.memory), timing.reason));
+                       format_bytes(problem.bytes), memory_name(problem.op, problem.memory, problem.to),
+                       timing.reason));
     status = exit_finding;
   }
   return status;
 }
 
-int bench_collectives(const CollArguments& arguments) {
-  check_nodes_option(arguments.nodes);
-  check_worker_settings();
-  const Suite suite{.ops = parse_ops_option(arguments.ops),
-                    .memory = parse_memory_option(arguments.memory),
-                    .sizes = parse_sizes_option(arguments.sizes),
-                    .algorithms = arguments.algorithms,
-                    .has_table = !arguments.table.empty(),
-                    .sweep = arguments.sweep,
-                    .reuse = arguments.no_rewrite ? Reuse::unchanged : Reuse::rewritten,
-                    .seconds_per_cell = parse_duration_option("--time", arguments.time)};
-  const std::vector<Query> queries = plan_suite(suite, catalogue());
+// `suite` names the operations and their memory, and `setup` the job.
+int run_benchmark(const BenchArguments& arguments, Suite suite, Setup setup) {
+  if (!arguments.sizes.empty()) suite.sizes = parse_sizes_option(arguments.sizes);
+  suite.algorithms = arguments.algorithms;
+  suite.has_table = !arguments.table.empty();
+  suite.sweep = arguments.sweep;
+  suite.reuse = arguments.no_rewrite ? Reuse::unchanged : Reuse::rewritten;
+  suite.seconds_per_cell = parse_duration_option("--time", arguments.time);
+  std::vector<Query> queries = plan_suite(suite, catalogue());
   const std::size_t max_bytes = for_option("--max-memory", [&] { return parse_bytes(arguments.max_memory); });
   const auto format = parse_format_option(arguments.format);
-  Setup setup{.ranks = arguments.ranks > 0 ? arguments.ranks : std::max(2, usable_cores()),
-              .gpu = suite.memory.back() != MemoryKind::host};
   if (suite.has_table) {
     const Table table = read_table(arguments.table, catalogue());
     warn_of_other_machine(table, arguments.table);
@@ -76,10 +73,15 @@ int bench_collectives(const CollArguments& arguments) {
     const std::unique_ptr<Session> session = worker_sessions(arguments.launcher)(setup);
     Progress progress;
     results.provenance = stamped(session->provenance());
-    results.rows = run_suite(*session, queries, setup.ranks, max_bytes, [&](std::size_t index) {
+    std::erase_if(queries, [site = session->site()](const Query& query) { return !site.offers(query.cell); });
+    results.rows = run_suite(*session, queries, max_bytes, [&](std::size_t index) {
       const Cell& cell = queries[index].cell;
-      progress.show(fmt::format("{} on {} memory", name(cell.op), name(cell.memory)), format_bytes(cell.bytes),
-                    static_cast<double>(queries.size() - index) * suite.seconds_per_cell);
+      const bool is_message = cell.op == Operation::p2p;
+      progress.show(
+          is_message ? fmt::format("{} from {} memory", name(cell.load.traffic), name(cell.memory))
+                     : fmt::format("{} on {} memory", name(cell.op), name(cell.memory)),
+          is_message ? fmt::format("{} to {}", format_bytes(cell.bytes), name(cell.to)) : format_bytes(cell.bytes),
+          static_cast<double>(queries.size() - index) * suite.seconds_per_cell);
     });
   }
   if (arguments.output.empty()) {
@@ -90,37 +92,95 @@ int bench_collectives(const CollArguments& arguments) {
   return report_wrong_results(results);
 }
 
+int bench_collectives(const BenchArguments& arguments) {
+  nodes_to_measure(arguments.nodes, /*has_collectives=*/true);
+  const Suite suite{.ops = parse_ops_option(arguments.ops), .memory = parse_memory_option(arguments.memory)};
+  if (suite.ops.back() == Operation::p2p) {
+    throw Error{Fault::bad_input, "--ops: p2p is not a collective; use `trimtab bench p2p`"};
+  }
+  return run_benchmark(arguments, suite,
+                       {.ranks = arguments.ranks > 0 ? arguments.ranks : std::max(2, usable_cores()),
+                        .gpu = suite.memory.back() != MemoryKind::host});
+}
+
+int bench_messages(const BenchArguments& arguments) {
+  Setup setup{.nodes = nodes_to_measure(arguments.nodes, /*has_collectives=*/false), .has_collectives = false};
+  const int ranks_of_two_pairs = usable_cores() >= 4 ? 4 : 2;
+  setup.ranks = arguments.ranks > 0 ? arguments.ranks : std::max(ranks_of_two_pairs, usual_message_ranks(setup.nodes));
+  if (setup.ranks < std::max(2, setup.nodes)) {
+    throw Error{Fault::bad_input, "--ranks: messages need 2 ranks or more, and one on each node"};
+  }
+  const Suite suite{.ops = {Operation::p2p},
+                    .kind_pairs = parse_pairs_option(arguments.memory.empty()
+                                                         ? std::vector<std::string>{gpu_is_visible() ? "all" : "host"}
+                                                         : arguments.memory),
+                    .traffic = parse_traffic_option(arguments.ops),
+                    .payload = static_cast<Payload>(for_option(
+                        "--data", [&] { return find_name(arguments.data, payload_names, "kind of data"); }))};
+  setup.gpu = suite.kind_pairs != std::vector{KindPair{}};
+  return run_benchmark(arguments, suite, setup);
+}
+
+std::vector<Option> with_common_options(std::vector<Option> options, BenchArguments& arguments) {
+  options.insert(options.end(),
+                 {{"--sweep", "", &arguments.sweep, "Time every parameter value that the tuner tries"},
+                  {"--table", "TABLE", &arguments.table, "Also time what this table selects"},
+                  {"--no-rewrite", "", &arguments.no_rewrite, "Call back to back on unchanged buffers"},
+                  {"--time", "TIME", &arguments.time, "Time to sample each operation, kind and size"},
+                  {"--max-memory", "SIZE", &arguments.max_memory, "Skip cells whose buffers take more on each rank"},
+                  {"--format", "FORMAT", &arguments.format, "table, osu, csv or json"},
+                  {"-o,--output", "FILE", &arguments.output, "Write here, not to standard output"},
+                  launcher_option(arguments.launcher)});
+  return options;
+}
+
 Command coll_command() {
-  const auto arguments = std::make_shared<CollArguments>();
-  return {
-      .name = "coll",
-      .summary = "Check and time the collective algorithms on one node",
-      .examples = {"trimtab bench coll -n 4 --ops allreduce --sizes 8:16M",
-                   "trimtab bench coll -n 4 --memory device --table site.json --algorithms default,openmpi",
-                   "trimtab bench coll --format json -o results.json"},
-      .options = {{"-n,--ranks", "RANKS", &arguments->ranks, "Ranks to start; one for each core if not given"},
-                  {"--nodes", "1", &arguments->nodes, "Nodes; only 1 is supported"},
-                  {"--ops", "OP,..", &arguments->ops, "Operations"},
-                  {"--memory", "KIND,..", &arguments->memory, "host, pinned, managed, device or all"},
-                  {"--sizes", "SIZE,..", &arguments->sizes, "Bytes; FIRST:LAST doubles from one to the other"},
-                  {"--algorithms", "NAME,..", &arguments->algorithms,
-                   "all, or names such as slices, slices:chunk_bytes=64K, default (no table) and openmpi (no trimtab)"},
-                  {"--sweep", "", &arguments->sweep, "Time every parameter value that the tuner tries"},
-                  {"--table", "TABLE", &arguments->table, "Also time what this table selects"},
-                  {"--no-rewrite", "", &arguments->no_rewrite, "Call back to back on unchanged buffers"},
-                  {"--time", "TIME", &arguments->time, "Time to sample each operation, kind and size"},
-                  {"--max-memory", "SIZE", &arguments->max_memory, "Skip cells whose buffers take more on each rank"},
-                  {"--format", "FORMAT", &arguments->format, "table, osu, csv or json"},
-                  {"-o,--output", "FILE", &arguments->output, "Write here, not to standard output"},
-                  launcher_option(arguments->launcher)},
-      .run = [arguments] { return bench_collectives(*arguments); }};
+  const auto arguments =
+      std::make_shared<BenchArguments>(BenchArguments{.memory = {"host"}, .sizes = {"8:1M"}, .time = "200ms"});
+  return {.name = "coll",
+          .summary = "Check and time the collective algorithms on one node",
+          .examples = {"trimtab bench coll -n 4 --ops allreduce --sizes 8:16M",
+                       "trimtab bench coll -n 4 --memory device --table site.json --algorithms default,openmpi",
+                       "trimtab bench coll --format json -o results.json"},
+          .options = with_common_options(
+              {{"-n,--ranks", "RANKS", &arguments->ranks, "Ranks to start; one for each core if not given"},
+               {"--nodes", "1", &arguments->nodes, "Nodes; only 1 is supported"},
+               {"--ops", "OP,..", &arguments->ops, "Operations"},
+               {"--memory", "KIND,..", &arguments->memory, "host, pinned, managed, device or all"},
+               {"--sizes", "SIZE,..", &arguments->sizes, "Bytes; FIRST:LAST doubles from one to the other"},
+               {"--algorithms", "NAME,..", &arguments->algorithms,
+                "all, or names such as slices, slices:chunk_bytes=64K, default (no table) and openmpi (no trimtab)"}},
+              *arguments),
+          .run = [arguments] { return bench_collectives(*arguments); }};
+}
+
+Command p2p_command() {
+  const auto arguments = std::make_shared<BenchArguments>(BenchArguments{.time = "100ms"});
+  return {.name = "p2p",
+          .summary = "Check and time the point-to-point protocols between all kinds of memory",
+          .examples = {"trimtab bench p2p", "trimtab bench p2p --ops latency --memory device --sizes 8:64M",
+                       "trimtab bench p2p --nodes 2 --ops bandwidth --memory device:host --data random"},
+          .options = with_common_options(
+              {{"-n,--ranks", "RANKS", &arguments->ranks, "Ranks to start; if not given, 4, or 2 for each node"},
+               {"--nodes", "N", &arguments->nodes, "Nodes to spread them over"},
+               {"--ops", "OP,..", &arguments->ops, "latency, bandwidth, bibandwidth or rate"},
+               {"--memory", "KIND,..", &arguments->memory,
+                "Kinds, for all their pairs, or pairs such as host:device; if not given, all that are usable"},
+               {"--sizes", "SIZE,..", &arguments->sizes,
+                "Bytes; FIRST:LAST doubles from one to the other; if not given, a few for each of --ops"},
+               {"--data", "DATA", &arguments->data, "smooth floats, which compress, or random bytes"},
+               {"--algorithms", "NAME,..", &arguments->algorithms,
+                "all, or names such as ipc_get, pipeline:depth=2, default (no table) and openmpi (staging by hand)"}},
+              *arguments),
+          .run = [arguments] { return bench_messages(*arguments); }};
 }
 
 }  // namespace
 
 Command bench_command() {
-  return {
-      .name = "bench", .summary = "Check and time algorithms", .subcommands = {coll_command(), bench_gpu_command()}};
+  return {.name = "bench",
+          .summary = "Check and time algorithms",
+          .subcommands = {coll_command(), p2p_command(), bench_gpu_command()}};
 }
 
 }  // namespace trimtab

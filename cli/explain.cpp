@@ -185,6 +185,8 @@ int explain_call(const ExplainOptions& options) {
   warn_of_other_machine(selection.table, selection.settings.table);
   Facts facts = ideal_facts(problem);
   facts.cross_memory = facts.cross_memory && selection.settings.cross_memory;
+  facts.ipc = facts.ipc && selection.settings.ipc;
+  facts.eager_limit_bytes = selection.settings.eager_bytes;
   facts.cuda_aware = options.cuda_aware;
   const Plan plan{selection.policy, problem.shape};
 

@@ -56,6 +56,31 @@ std::vector<Operation> parse_ops_option(const std::vector<std::string>& words) {
   return parse_names("--ops", words, collectives, parse_operation);
 }
 
+std::vector<Traffic> parse_traffic_option(const std::vector<std::string>& words) {
+  return parse_names(
+      "--ops", words, all_traffic,
+      +[](std::string_view word) { return all_traffic.at(find_name(word, traffic_names, "p2p benchmark")); });
+}
+
+std::vector<KindPair> parse_pairs_option(const std::vector<std::string>& words) {
+  std::vector<std::string> kinds;
+  std::set<KindPair> kind_pairs;
+  for (const std::string& word : words) {
+    const std::size_t colon = word.find(':');
+    if (colon == std::string::npos) {
+      kinds.push_back(word);
+      continue;
+    }
+    for (const MemoryKind from : parse_memory_option({word.substr(0, colon)})) {
+      for (const MemoryKind to : parse_memory_option({word.substr(colon + 1)})) kind_pairs.insert({from, to});
+    }
+  }
+  if (!kinds.empty() || kind_pairs.empty()) {
+    for (const KindPair& pair : pairs_among(parse_memory_option(kinds))) kind_pairs.insert(pair);
+  }
+  return {kind_pairs.begin(), kind_pairs.end()};
+}
+
 std::vector<MemoryKind> parse_memory_option(const std::vector<std::string>& words) {
   return parse_names("--memory", words, all_memory_kinds, parse_memory_kind);
 }
@@ -99,16 +124,19 @@ double parse_duration_option(std::string_view option, std::string_view text) {
               option, text};
 }
 
-void check_nodes_option(const std::vector<std::string>& words) {
-  if (parse_counts_option("--nodes", words) != std::vector{1}) {
-    throw Error{Fault::bad_input, "--nodes: measuring across nodes is not supported; use --nodes 1"};
+int nodes_to_measure(const std::vector<std::string>& words, bool has_collectives) {
+  const int nodes = parse_counts_option("--nodes", words).back();
+  const bool pretends = settings_from_environment().virtual_nodes > 1;
+  if (has_collectives && (nodes > 1 || pretends)) {
+    throw Error{Fault::bad_input,
+                "{}: measuring across nodes is not supported for collectives; {}, or measure p2p alone",
+                nodes > 1 ? "--nodes" : "TRIMTAB_VIRTUAL_NODES", nodes > 1 ? "use --nodes 1" : "unset it"};
   }
+  return nodes;
 }
 
-void check_worker_settings() {
-  if (settings_from_environment().virtual_nodes > 1) {
-    throw Error{Fault::bad_input, "TRIMTAB_VIRTUAL_NODES: measuring across nodes is not supported; unset it"};
-  }
+int usual_message_ranks(int nodes) {
+  return nodes > 1 || settings_from_environment().virtual_nodes > 1 ? 2 * std::max(2, nodes) : 2;
 }
 
 Provenance stamped(Provenance provenance) {

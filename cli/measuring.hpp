@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bench/harness/suite.hpp"
 #include "cli/command.hpp"
 #include "core/error.hpp"
 #include "core/problem.hpp"
@@ -23,8 +24,11 @@ auto for_option(std::string_view option, Read read) {
   }
 }
 
-// Each gives its values once, in order. "all" stands for every operation or kind.
+// Each gives its values once, in order. "all" stands for every collective, traffic or kind.
 std::vector<Operation> parse_ops_option(const std::vector<std::string>& words);
+std::vector<Traffic> parse_traffic_option(const std::vector<std::string>& words);
+// Every pair of the kinds that stand alone, and those written as FROM:TO, where either may be "all".
+std::vector<KindPair> parse_pairs_option(const std::vector<std::string>& words);
 std::vector<MemoryKind> parse_memory_option(const std::vector<std::string>& words);
 std::vector<int> parse_counts_option(std::string_view option, const std::vector<std::string>& words);
 // A word is one size, or FIRST:LAST for FIRST, its doublings and LAST.
@@ -33,11 +37,12 @@ std::vector<std::size_t> parse_sizes_option(const std::vector<std::string>& word
 // "90", "90s", "1.5m", "200ms" or "1h", in seconds.
 double parse_duration_option(std::string_view option, std::string_view text);
 
-// Refuses anything but one node.
-void check_nodes_option(const std::vector<std::string>& words);
+// The nodes to launch on: the largest count of --nodes. Refuses TRIMTAB_* variables that the workers cannot read, and
+// for collectives any way to more than one node.
+int nodes_to_measure(const std::vector<std::string>& words, bool has_collectives);
 
-// Refuses TRIMTAB_* variables that the workers cannot read, or that would make their node pass for several.
-void check_worker_settings();
+// A rank count for messages: two on one node, and else two on each, so that both distances occur.
+int usual_message_ranks(int nodes);
 
 // Adds the date and the command line.
 Provenance stamped(Provenance provenance);

@@ -20,12 +20,16 @@ constexpr double penalty_per_deficit = 20;
 constexpr double hopeless_ratio = 4;
 constexpr double negligible_seconds = 1e-3;
 
+constexpr double tolerated_cost_of_compression = 0.05;
+
 constexpr double rewritten_part = 0.65;
 constexpr std::size_t most_finalists = 5;
 
 using Times = std::map<std::string, double>;
 
 double least_of(const Times& times) { return std::ranges::min(std::views::values(times)); }
+
+bool compresses(std::string_view candidate) { return candidate.starts_with("compressed"); }
 
 double penalty_for(double time_us, double plain_us) {
   return penalty_per_deficit * std::max(0.0, std::log(time_us / plain_us) - tolerated_deficit);
@@ -40,6 +44,7 @@ class Judge {
     const double sampling_seconds = seconds - least_seconds(probe_, candidates) / 2;
     rewritten_us_ = time(candidates, Reuse::rewritten, rewritten_part * sampling_seconds);
     if (rewritten_us_.empty()) return {};
+    try_compression_on_random_data((1 - rewritten_part) * sampling_seconds);
 
     // A second group is needed only if the first turns out slow back to back.
     for (int group = 0; group < 2 && rewritten_us_.size() > 1; ++group) {
@@ -72,9 +77,12 @@ class Judge {
 
  private:
   // If the default turns out to run another of the candidates, the two count as one: noise must not separate them.
-  Times time(const std::vector<std::string>& candidates, Reuse reuse, double seconds) {
+  Times time(const std::vector<std::string>& candidates, Reuse reuse, double seconds,
+             Payload payload = Payload::smooth) {
+    Cell cell = probe_.series->cell(probe_.bytes);
+    cell.load.payload = payload;
     const Effort effort{.seconds = seconds, .drop_losers = true};
-    Reply reply = stint_.measure(*probe_.series, {probe_.series->cell(probe_.bytes), candidates, reuse, effort});
+    Reply reply = stint_.measure(*probe_.series, {cell, candidates, reuse, effort});
     correct_for_drift(reply.timings);
     for (const Timing& timing : reply.timings) {
       if (timing.candidate == default_candidate && std::ranges::count(candidates, timing.ran) > 0) {
@@ -95,6 +103,25 @@ class Judge {
       if (reuse == Reuse::unchanged) unchanged_low_us_[candidate] = time_us.low;
     }
     return times;
+  }
+
+  // A table cannot know the data. Compression that costs much where nothing shrinks is put out of reach of any tie.
+  void try_compression_on_random_data(double seconds) {
+    Times others = rewritten_us_;
+    std::erase_if(others, [](const auto& entry) { return compresses(entry.first); });
+    if (others.empty()) return;
+    const auto& [rival, rival_us] = *std::ranges::min_element(others, {}, &Times::value_type::second);
+    std::vector<std::string> entrants{rival};
+    for (const auto& [candidate, time_us] : rewritten_us_) {
+      if (compresses(candidate) && std::log(time_us / rival_us) < 2 * tie_width) entrants.push_back(candidate);
+    }
+    if (entrants.size() == 1) return;
+    const Times random_us = time(entrants, Reuse::rewritten, seconds, Payload::random);
+    for (const std::string& candidate : std::span{entrants}.subspan(1)) {
+      const bool is_cheap = random_us.contains(candidate) && random_us.contains(rival) &&
+                            random_us.at(candidate) <= (1 + tolerated_cost_of_compression) * random_us.at(rival);
+      if (!is_cheap) rewritten_us_[candidate] = 2 * rival_us;
+    }
   }
 
   // Those not yet timed back to back that could still come out best.

@@ -14,7 +14,7 @@ namespace {
 // The time of a size over this many times the largest swept one is too uncertain to fit into a budget.
 constexpr std::size_t farthest_extrapolation = 64;
 
-constexpr std::string_view gain_columns = "{:>5}  {:<7}  {:<9}  {:>5}  {:<10}  {:<26}  {}\n";
+constexpr std::string_view gain_columns = "{:>5}  {:<15}  {:<10}  {:>5}  {:<10}  {:<26}  {}\n";
 
 std::string mean_and_worst(std::span<const Gain> gains, double Gain::* kind) {
   std::vector<double> values;
@@ -64,14 +64,19 @@ std::vector<Gain> measure_gains(const Stint& stint, std::span<Series> all_series
 
 std::string format_gains(std::vector<Gain> gains) {
   if (gains.empty()) return "";
-  const auto line_of = [](const Gain& gain) { return std::tuple{gain.cell.memory, gain.ranks, gain.cell.op}; };
+  const auto line_of = [](const Gain& gain) {
+    return std::tuple{gain.cell.memory, gain.ranks, gain.cell.op, gain.cell.to, gain.cell.peer};
+  };
   std::ranges::sort(gains, {}, line_of);
   std::string text = "Speed over plain Open MPI in a fresh launch: geometric mean (worst cell)\n";
   text +=
       fmt::format(gain_columns, "ranks", "memory", "operation", "cells", "bytes", "rewritten buffers", "back to back");
   for (auto first = gains.begin(); first != gains.end();) {
     const auto last = std::ranges::upper_bound(gains, line_of(*first), {}, line_of);
-    text += gain_line({first, last}, std::to_string(first->ranks), name(first->cell.memory), name(first->cell.op));
+    const Cell& cell = first->cell;
+    const std::string op =
+        cell.op == Operation::p2p ? fmt::format("p2p {}", name(cell.peer)) : std::string{name(cell.op)};
+    text += gain_line({first, last}, std::to_string(first->ranks), memory_name(cell), op);
     first = last;
   }
   return text + gain_line(gains, "all", "", "");

@@ -1,4 +1,5 @@
-// What the tuner knows about one operation on one memory kind at one rank count.
+// What the tuner knows about one operation on one memory kind at one rank count, or about the messages of one kind pair
+// and locality.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "bench/harness/measurement.hpp"
+#include "core/text.hpp"
 #include "tuner/curve.hpp"
 
 namespace trimtab {
@@ -31,12 +33,18 @@ struct Stretch {
   std::map<std::size_t, std::vector<Duel>> duels;  // has a key for each swept size in the range
 };
 
+// By this size of a rank's buffer, times grow in proportion and the winner has settled.
+constexpr std::size_t largest_buffer_bytes(const Cell& cell) { return (uses_gpu_memory(cell) ? 64 : 16) * mebibyte; }
+
 struct Series {
   Operation op = Operation::barrier;
   MemoryKind memory = MemoryKind::host;
   int ranks = 1;
   std::vector<std::size_t> sizes;  // to be swept, ascending
   std::vector<std::string> candidates;
+  MemoryKind to = MemoryKind::host;  // these three for p2p only
+  Locality peer = Locality::node;
+  bool speaks_for_sender = false;  // its rules decide whether messages of this source and distance carry their data
 
   int ranks_per_gpu = 0;
   bool mps = false;
@@ -45,7 +53,7 @@ struct Series {
   std::map<std::size_t, Scores> swept;  // by size
   std::vector<Stretch> stretches;       // ascending, and together covering every size
 
-  [[nodiscard]] Cell cell(std::size_t bytes) const { return {op, memory, bytes}; }
+  [[nodiscard]] Cell cell(std::size_t bytes) const { return {op, memory, bytes, to, peer}; }
 
   [[nodiscard]] double predicted_seconds(std::string_view candidate, std::size_t bytes) const {
     const auto curve = call_seconds.find(std::string{candidate});

@@ -29,7 +29,7 @@ Reply Stint::measure(Series& series, const Query& query) const {
   starting(cell);
   Reply reply = session.measure(query);
   if (reply.handling_seconds > 0) series.handling_seconds.record(cell.bytes, reply.handling_seconds);
-  if (reply.ranks_per_gpu > 0) {
+  if (reply.ranks_per_gpu > 0 || cell.op == Operation::p2p) {
     series.ranks_per_gpu = reply.ranks_per_gpu;
     series.mps = reply.mps;
   }
@@ -40,13 +40,15 @@ Reply Stint::measure(Series& series, const Query& query) const {
                   name(cell.op),
                   timing.candidate,
                   format_bytes(cell.bytes),
-                  name(cell.memory),
+                  memory_name(cell),
                   series.ranks,
                   timing.reason};
     }
+    if (cell.load.payload != Payload::smooth) continue;
     // Plain Open MPI is mostly timed back to back alone.
     if (timing.status == Status::timed && (query.reuse == Reuse::rewritten || timing.candidate == open_mpi_candidate)) {
-      series.call_seconds[timing.candidate].record(cell.bytes, estimate(timing.samples_us).median * 1e-6);
+      const double legs = cell.op == Operation::p2p ? 2 : 1;
+      series.call_seconds[timing.candidate].record(cell.bytes, legs * estimate(timing.samples_us).median * 1e-6);
     }
   }
   return reply;

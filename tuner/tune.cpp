@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "bench/coll/suite.hpp"
+#include "bench/harness/suite.hpp"
+#include "coll/facts.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "tuner/confirm.hpp"
 #include "tuner/crossover.hpp"
 #include "tuner/fit.hpp"
+#include "tuner/messages.hpp"
 #include "tuner/rules.hpp"
 #include "tuner/schedule.hpp"
 #include "tuner/sweep.hpp"
@@ -16,26 +18,27 @@
 namespace trimtab {
 namespace {
 
-// By these sizes of a rank's buffer, times grow in proportion and the winner has settled.
-constexpr std::size_t largest_host_buffer_bytes = 16 * mebibyte;
-constexpr std::size_t largest_gpu_buffer_bytes = 64 * mebibyte;
-
 constexpr double part_of_a_sweep_for_the_grid = 0.85;
 
 std::vector<std::size_t> full_sizes(Cell cell, int ranks) {
-  const std::size_t limit = cpu_can_access(cell.memory) ? largest_host_buffer_bytes : largest_gpu_buffer_bytes;
+  const std::size_t limit = largest_buffer_bytes(cell);
   std::vector<std::size_t> sizes;
   for (cell.bytes = 8; receive_bytes(cell, ranks) <= limit; cell.bytes *= 2) sizes.push_back(cell.bytes);
   return sizes_for(cell.op, sizes);
 }
 
 // A sweep that stopped short of either end says nothing about the sizes beyond, where other algorithms may win.
-void end_stretches_with_the_sweep(Series& series) {
+void end_stretches_with_the_sweep(Series& series, const Rig& rig) {
   if (series.swept.empty()) return;
-  const std::vector<std::size_t> full = full_sizes(series.cell(0), series.ranks);
+  const std::vector<std::size_t> full =
+      series.op == Operation::p2p ? full_message_sizes(series, rig) : full_sizes(series.cell(0), series.ranks);
   const std::size_t smallest = series.swept.begin()->first;
   const std::size_t largest = series.swept.rbegin()->first;
-  if (smallest > full.front()) series.stretches.front().bytes.min = smallest;
+  if (smallest > full.front()) {
+    series.stretches.front().bytes.min = smallest;
+  } else if (full.front() > always_carried_bytes) {
+    series.stretches.front().bytes.min = std::min(smallest, full.front() / 2 + 1);
+  }
   if (largest < full.back()) series.stretches.back().bytes.max = largest;
 }
 
@@ -46,12 +49,18 @@ Series make_series(const Scope& scope, const Cell& cell, int ranks, Catalogue ca
   return series;
 }
 
+Error no_choice_of_protocol() {
+  return Error{Fault::bad_input,
+               "nothing to tune: messages of these sizes and kinds have one way to go; add larger --sizes"};
+}
+
 class Tuner {
  public:
   Tuner(const Scope& scope, const Rig& rig) : scope_{scope}, rig_{rig} {
     // A GPU that cannot be started should be noticed before any time is spent.
     for (const int ranks : scope.gpu_ranks) add_group(ranks, /*gpu=*/true);
     for (const int ranks : scope.host_ranks) add_group(ranks, /*gpu=*/false);
+    if (groups_.empty() && std::ranges::count(scope.ops, Operation::p2p) > 0) throw no_choice_of_protocol();
     if (groups_.empty()) throw Error{Fault::bad_input, "nothing to tune: a barrier has no buffers; add --memory host"};
   }
 
@@ -76,6 +85,8 @@ class Tuner {
   struct Work {
     std::vector<Series> series;
     std::size_t confirming_launches = 0;
+    bool has_collectives = false;
+    bool has_messages = false;  // whose series join once the first launch shows where the ranks lie
 
     [[nodiscard]] bool is_swept() const {
       return std::ranges::any_of(series, [](const Series& each) { return !each.swept.empty(); });
@@ -90,12 +101,20 @@ class Tuner {
     double cells = 0;
     for (const MemoryKind memory : scope_.memory) {
       for (const Operation op : scope_.ops) {
-        if ((memory != MemoryKind::host) != gpu || !applies(op, memory)) continue;
+        if (op == Operation::p2p || (memory != MemoryKind::host) != gpu || !applies(op, memory)) continue;
         work.series.push_back(make_series(scope_, {op, memory}, ranks, rig_.catalogue));
         cells += static_cast<double>(work.series.back().sizes.size());
       }
     }
-    if (work.series.empty()) return;
+    work.has_collectives = !work.series.empty();
+    // Messages need a job with a GPU whatever their memory, and the largest has the most kinds of neighbour.
+    work.has_messages = gpu && ranks == scope_.gpu_ranks.back() && std::ranges::count(scope_.ops, Operation::p2p) > 0;
+    if (work.has_messages) {
+      for (const Series& series : message_series(scope_, {.localities = {Locality::node}}, rig_)) {
+        cells += static_cast<double>(series.sizes.size());
+      }
+    }
+    if (cells == 0) return;
     groups_.push_back({ranks, gpu, cells * std::sqrt(ranks)});
     work_.push_back(std::move(work));
   }
@@ -111,8 +130,12 @@ class Tuner {
     if (!session) return;
     const double started = rig_.now();
     tuning_.table.provenance = session->provenance();
+    if (Work& work = work_[step.group]; work.has_messages && step.phase == Phase::sweep) {
+      std::ranges::move(message_series(scope_, session->site(), rig_), std::back_inserter(work.series));
+      if (work.series.empty()) throw no_choice_of_protocol();
+    }
     const auto starting = [&](const Cell& cell) {
-      rig_.progress(stage, fmt::format("{} {} {}", name(cell.memory), name(cell.op), format_bytes(cell.bytes)),
+      rig_.progress(stage, fmt::format("{} {} {}", memory_name(cell), name(cell.op), format_bytes(cell.bytes)),
                     schedule.seconds_left());
     };
     measure(step, {*session, rig_.now, schedule.deadline(step), starting});
@@ -122,13 +145,21 @@ class Tuner {
   }
 
   std::unique_ptr<Session> start(const Step& step, Schedule& schedule) {
-    Setup setup{groups_[step.group].ranks, groups_[step.group].gpu};
+    Setup setup{.ranks = groups_[step.group].ranks,
+                .gpu = groups_[step.group].gpu,
+                .nodes = scope_.nodes,
+                .has_collectives = work_[step.group].has_collectives};
     if (step.phase == Phase::verify) setup.table = format_table({.rules = rules()}, rig_.catalogue);
     try {
       return rig_.start(setup);
     } catch (const Error& error) {
-      if (error.fault() != Fault::cannot_run || !scope_.gpu_is_optional) throw;
+      if (error.fault() != Fault::cannot_run) throw;
+      constexpr std::string_view idle =
+          "p2p has nothing to tune without a GPU, as messages then go straight to Open MPI";
+      if (std::ranges::none_of(work_, &Work::has_collectives)) throw Error{error.fault(), "{}; {}", idle, error.what()};
+      if (!scope_.gpu_is_optional) throw;
       tuning_.notes.push_back(fmt::format("GPU memory was not tuned: {}", error.what()));
+      if (std::ranges::any_of(work_, &Work::has_messages)) tuning_.notes.emplace_back(idle);
       for (std::size_t group = 0; group < groups_.size(); ++group) {
         if (groups_[group].gpu) schedule.cancel(group);
       }
@@ -147,7 +178,7 @@ class Tuner {
       note(sweep(grid, work.series), "cells in the sweep");
       for (Series& series : work.series) {
         series.stretches = fit_stretches(series.swept);
-        end_stretches_with_the_sweep(series);
+        end_stretches_with_the_sweep(series, rig_);
       }
       note(bisect_crossovers(stint, work.series), "crossovers in the bisection");
     } else if (step.phase == Phase::confirm) {

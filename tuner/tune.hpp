@@ -1,4 +1,4 @@
-// Tunes one node. docs/tuning.md describes the method.
+// Tunes one node, and the messages between nodes. docs/tuning.md describes the method.
 #pragma once
 
 #include <cstddef>
@@ -22,6 +22,7 @@ struct Scope {
   bool gpu_is_optional = false;    // if none can be started, go on with host memory
   std::vector<std::size_t> sizes;  // empty for the powers of two from 8 bytes to a limit that suits each series
   double budget_seconds = 0;
+  int nodes = 1;  // more only if the one operation is p2p
 };
 
 // The tuner's surroundings, which tests replace.
@@ -31,6 +32,8 @@ struct Rig {
   Clock now;
   // `cell` is empty while a job starts.
   std::function<void(std::string_view stage, std::string_view cell, double seconds_left)> progress;
+  // Whether, with no table, the sender of this p2p cell's messages carries their data.
+  std::function<bool(const Cell&)> is_carried;
 };
 
 struct Tuning {

@@ -17,13 +17,19 @@ class WorkerSession final : public Session {
  public:
   WorkerSession(const Process& process, const Setup& setup) : dialogue_{process}, launcher_{process.command.front()} {
     greeting_ = ask<Greeting>(encode(setup), 0, "while starting");
-    if (greeting_.ranks != setup.ranks) {
-      throw Error{Fault::bad_input, "{} started a job of {} ranks, not {}; check --launcher", launcher_,
-                  greeting_.ranks, setup.ranks};
+    const Shape& shape = greeting_.site.shape;
+    if (shape.ranks != setup.ranks) {
+      throw Error{Fault::bad_input, "{} started a job of {} ranks, not {}; check --launcher", launcher_, shape.ranks,
+                  setup.ranks};
     }
-    if (greeting_.nodes != 1) {
-      throw Error{Fault::bad_input, "{} spread the ranks over {} nodes, but only one is supported; check --launcher",
-                  launcher_, greeting_.nodes};
+    if (setup.has_collectives && shape.nodes != 1) {
+      throw Error{Fault::bad_input,
+                  "{} spread the ranks over {} nodes, but collectives are measured on one; check --launcher", launcher_,
+                  shape.nodes};
+    }
+    if (shape.nodes < setup.nodes) {
+      throw Error{Fault::bad_input, "{} did not spread the ranks over {} nodes; check --launcher", launcher_,
+                  setup.nodes};
     }
     if (!greeting_.gpu_failure.empty()) throw Error{Fault::cannot_run, "no GPU is usable: {}", greeting_.gpu_failure};
   }
@@ -33,11 +39,13 @@ class WorkerSession final : public Session {
 
   [[nodiscard]] Provenance provenance() const override { return {greeting_.machine, greeting_.libraries}; }
 
+  [[nodiscard]] Site site() const override { return greeting_.site; }
+
   Reply measure(const Query& query) override {
     const Cell& cell = query.cell;
     return ask<Reply>(
         encode(query), query.effort.seconds,
-        fmt::format("during {} on {} bytes of {} memory", name(cell.op), format_bytes(cell.bytes), name(cell.memory)));
+        fmt::format("during {} on {} bytes of {} memory", name(cell.op), format_bytes(cell.bytes), memory_name(cell)));
   }
 
  private:
@@ -71,7 +79,7 @@ std::filesystem::path worker_program() {
 
 StartSession worker_sessions(std::string_view launcher) {
   return [launcher = Launcher{launcher}, worker = worker_program()](const Setup& setup) {
-    const Job job{.command = {worker}, .ranks = setup.ranks, .nodes = 1};
+    const Job job{.command = {worker}, .ranks = setup.ranks, .nodes = setup.nodes};
     return std::make_unique<WorkerSession>(launcher.process(job), setup);
   };
 }

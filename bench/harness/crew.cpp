@@ -55,6 +55,7 @@ std::string Crew::first_text(std::string text) const {
 }
 
 void Crew::align() {
+  if (nodes_ > 1) MPI_Barrier(MPI_COMM_WORLD);
   arrive();
   wait_for_arrivals();
 }

@@ -22,13 +22,13 @@ class Crew {
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int ranks() const { return ranks_; }
-  [[nodiscard]] int nodes() const { return nodes_; }
   [[nodiscard]] int rank_on_node() const { return rank_on_node_; }
 
   // The text of the lowest rank whose text is not empty.
   [[nodiscard]] std::string first_text(std::string text) const;
 
   // A barrier on a counter in shared memory, which releases the ranks of a node closer together than messages do.
+  // A job on several nodes passes through MPI's barrier first.
   void align();
 
   // Whether `barrier` kept this rank until every other had entered it, `late_rank` last of all.

@@ -1,6 +1,8 @@
 // What the benchmark and the tuner ask of a running MPI job, and what it answers. Nothing here needs MPI.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -19,15 +21,63 @@ inline constexpr std::string_view open_mpi_candidate = "openmpi";  // without tr
 inline constexpr std::string_view default_candidate = "default";   // trimtab with no table
 inline constexpr std::string_view table_candidate = "table";       // trimtab with the job's table
 
+enum class Traffic : std::uint8_t {
+  latency,      // a message there and one back
+  bandwidth,    // a window of messages one way
+  bibandwidth,  // a window each way at once
+  rate,         // a window one way in every pair of ranks at once
+};
+enum class Payload : std::uint8_t { smooth, random };
+
+inline constexpr std::array all_traffic{Traffic::latency, Traffic::bandwidth, Traffic::bibandwidth, Traffic::rate};
+inline constexpr std::array<std::string_view, 4> traffic_names{"latency", "bandwidth", "bibandwidth", "rate"};
+inline constexpr std::array<std::string_view, 2> payload_names{"smooth", "random"};
+
+constexpr std::string_view name(Traffic traffic) { return traffic_names.at(static_cast<std::size_t>(traffic)); }
+constexpr std::string_view name(Payload payload) { return payload_names.at(static_cast<std::size_t>(payload)); }
+
+// The messages that one call of a p2p cell makes.
+struct Load {
+  Traffic traffic = Traffic::latency;
+  Payload payload = Payload::smooth;
+
+  auto operator<=>(const Load&) const = default;
+};
+
 struct Cell {
   Operation op = Operation::barrier;
   MemoryKind memory = MemoryKind::host;
-  std::size_t bytes = 0;  // as in Problem
+  std::size_t bytes = 0;             // as in Problem
+  MemoryKind to = MemoryKind::host;  // the rest is for p2p only
+  Locality peer = Locality::node;
+  Load load;
 
   auto operator<=>(const Cell&) const = default;
 };
 
+constexpr bool uses_gpu_memory(const Cell& cell) { return !cpu_can_access(cell.memory) || !cpu_can_access(cell.to); }
+
+// "device", or for p2p "device:host".
+inline std::string memory_name(Operation op, MemoryKind memory, MemoryKind to) {
+  return op == Operation::p2p ? std::string{name(memory)}.append(":").append(name(to)) : std::string{name(memory)};
+}
+inline std::string memory_name(const Cell& cell) { return memory_name(cell.op, cell.memory, cell.to); }
+
+constexpr bool sends_floats(const Cell& cell) {
+  return cell.op == Operation::p2p ? cell.bytes % sizeof(float) == 0 : reduces(cell.op);
+}
+
+inline constexpr std::size_t largest_window = 64;
+
+// The messages that a sender has in flight. Each has its own place in both buffers.
+constexpr std::size_t window_of(const Cell& cell) {
+  constexpr std::size_t window_bytes = std::size_t{16} << 20U;
+  return cell.load.traffic == Traffic::latency ? 1
+                                               : std::clamp<std::size_t>(window_bytes / cell.bytes, 2, largest_window);
+}
+
 constexpr std::size_t send_bytes(const Cell& cell, int ranks) {
+  if (cell.op == Operation::p2p) return cell.bytes * window_of(cell);
   return cell.bytes * static_cast<std::size_t>(cell.op == Operation::alltoall ? ranks : 1);
 }
 constexpr std::size_t receive_bytes(const Cell& cell, int ranks) {
@@ -63,10 +113,11 @@ enum class Status : std::uint8_t { timed, skipped, wrong };
 struct Timing {
   std::string candidate;
   Status status = Status::timed;
-  std::string reason;              // why it has no time
-  std::string ran;                 // the choice that served it; empty for plain Open MPI
-  std::vector<double> samples_us;  // each the slowest rank's time per call, over one batch of calls
-  double rank_mean_us = 0;         // the median over batches of the mean over ranks
+  std::string reason;  // why it has no time
+  std::string ran;     // the choice that served it; empty for plain Open MPI
+  std::vector<double>
+      samples_us;           // each the slowest rank's time per call, or for p2p per message, over one batch of calls
+  double rank_mean_us = 0;  // the median over batches of the mean over ranks
   std::size_t calls = 0;
 
   bool operator==(const Timing&) const = default;
@@ -83,6 +134,20 @@ struct Setup {
   int ranks = 1;
   bool gpu = false;
   std::string table;  // format_table's text, or empty
+  int nodes = 1;
+  bool has_collectives = true;  // which are measured on one node only
+};
+
+// Where a job's ranks lie.
+struct Site {
+  Shape shape;
+  std::vector<Locality> localities;  // those that two ranks' device buffers can have
+
+  [[nodiscard]] bool offers(const Cell& cell) const {
+    return cell.op != Operation::p2p || std::ranges::any_of(localities, [&](Locality peer) {
+             return cell.peer == (can_lie(cell.memory, cell.to, peer) ? peer : Locality::node);
+           });
+  }
 };
 
 // A running job. Destroying it ends the job.
@@ -92,6 +157,7 @@ class Session {
 
   // The machine and libraries as the ranks see them.
   [[nodiscard]] virtual Provenance provenance() const = 0;
+  [[nodiscard]] virtual Site site() const = 0;
   virtual Reply measure(const Query& query) = 0;
 };
 

@@ -13,11 +13,18 @@ namespace {
 
 constexpr std::string_view message_marker = "@trimtab ";
 
-void visit_fields(auto& visit, Setup& setup) { visit(setup.ranks, setup.gpu, setup.table); }
-void visit_fields(auto& visit, Greeting& greeting) {
-  visit(greeting.ranks, greeting.nodes, greeting.gpu_failure, greeting.machine, greeting.libraries);
+void visit_fields(auto& visit, Setup& setup) {
+  visit(setup.ranks, setup.gpu, setup.table, setup.nodes, setup.has_collectives);
 }
-void visit_fields(auto& visit, Cell& cell) { visit(cell.op, cell.memory, cell.bytes); }
+void visit_fields(auto& visit, Site& site) {
+  visit(site.shape.ranks, site.shape.nodes, site.shape.ranks_per_node, site.localities);
+}
+void visit_fields(auto& visit, Greeting& greeting) {
+  visit(greeting.site, greeting.gpu_failure, greeting.machine, greeting.libraries);
+}
+void visit_fields(auto& visit, Cell& cell) {
+  visit(cell.op, cell.memory, cell.bytes, cell.to, cell.peer, cell.load.traffic, cell.load.payload);
+}
 void visit_fields(auto& visit, Effort& effort) {
   visit(effort.seconds, effort.min_samples, effort.max_samples, effort.precision, effort.drop_losers);
 }

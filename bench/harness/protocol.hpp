@@ -11,8 +11,7 @@
 namespace trimtab {
 
 struct Greeting {
-  int ranks = 0;
-  int nodes = 0;
+  Site site;
   std::string gpu_failure;  // why the GPU that the job asked for could not be started
   Properties machine;
   Properties libraries;

@@ -17,9 +17,13 @@ constexpr int results_version = 1;
 constexpr int deepest_nesting = 8;
 
 Json row_to_json(const Row& row) {
-  const auto& [problem, reuse, timing] = row;
-  const std::string title = fmt::format("{}/{}/ranks:{}/bytes:{}/{}/{}", name(problem.op), name(problem.memory),
-                                        problem.shape.ranks, problem.bytes, name(reuse), timing.candidate);
+  const auto& [problem, reuse, timing, load] = row;
+  const bool is_message = problem.op == Operation::p2p;
+  std::string subject = memory_name(problem.op, problem.memory, problem.to);
+  if (is_message)
+    subject = fmt::format("{}/{}/peer:{}/data:{}", name(load.traffic), subject, name(problem.peer), name(load.payload));
+  const std::string title = fmt::format("{}/{}/ranks:{}/bytes:{}/{}/{}", name(problem.op), subject, problem.shape.ranks,
+                                        problem.bytes, name(reuse), timing.candidate);
   Json entry{{"name", title},
              {"operation", name(problem.op)},
              {"memory", name(problem.memory)},
@@ -33,6 +37,12 @@ Json row_to_json(const Row& row) {
              {"candidate", timing.candidate},
              {"ran", timing.ran},
              {"status", name(timing.status)}};
+  if (is_message) {
+    entry.update(Json{{"to", name(problem.to)},
+                      {"peer", name(problem.peer)},
+                      {"traffic", name(load.traffic)},
+                      {"data", name(load.payload)}});
+  }
   if (timing.status != Status::timed) {
     entry["reason"] = timing.reason;
     return entry;
@@ -49,6 +59,10 @@ Json row_to_json(const Row& row) {
                     {"high_us", time.high},
                     {"rank_mean_us", timing.rank_mean_us},
                     {"samples_us", timing.samples_us}});
+  if (is_message) {
+    entry["items_per_second"] = 1e6 / time.median;
+    entry["bytes_per_second"] = 1e6 / time.median * static_cast<double>(problem.bytes);
+  }
   return entry;
 }
 
@@ -67,6 +81,12 @@ Row row_from_json(const Json& entry) {
                       .ranks_per_gpu = entry.at("ranks_per_gpu"),
                       .mps = entry.at("mps")},
           .reuse = enum_from_json<Reuse, 2>(entry, "buffers")};
+  if (row.problem.op == Operation::p2p) {
+    row.problem.to = parse_memory_kind(entry.at("to").get<std::string>());
+    row.problem.peer = parse_locality(entry.at("peer").get<std::string>());
+    row.load = {enum_from_json<Traffic, traffic_names.size()>(entry, "traffic"),
+                enum_from_json<Payload, payload_names.size()>(entry, "data")};
+  }
   Timing& timing = row.timing;
   timing.status = enum_from_json<Status, 3>(entry, "status");
   entry.at("candidate").get_to(timing.candidate);

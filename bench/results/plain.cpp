@@ -3,41 +3,35 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
-#include <optional>
 #include <tuple>
 
-#include "bench/harness/statistics.hpp"
+#include "bench/results/matrix.hpp"
 #include "bench/results/results.hpp"
+#include "bench/results/rows.hpp"
 #include "core/text.hpp"
 
 namespace trimtab {
 namespace {
 
-using Rows = std::vector<const Row*>;
-
-// In the order in which their first rows appear.
-template <typename KeyOf>
-std::vector<Rows> group_rows(const Rows& rows, KeyOf key_of) {
-  std::map<std::invoke_result_t<KeyOf, const Row&>, std::size_t> places;
-  std::vector<Rows> groups;
-  for (const Row* row : rows) {
-    const auto [place, is_new] = places.try_emplace(key_of(*row), groups.size());
-    if (is_new) groups.emplace_back();
-    groups[place->second].push_back(row);
-  }
-  return groups;
-}
-
 std::vector<Rows> blocks_of(const Results& results) {
-  Rows rows;
-  for (const Row& row : results.rows) rows.push_back(&row);
-  return group_rows(rows, [](const Row& row) {
-    return std::tuple{row.problem.op, row.problem.memory, row.problem.shape, row.reuse};
+  return group_rows(rows_of(results), [](const Row& row) {
+    return std::tuple{row.problem.op, row.problem.memory, row.problem.shape, row.reuse,
+                      row.problem.to, row.problem.peer,   row.load};
   });
 }
 
+bool has_throughput(const Row& row) { return row.load.traffic != Traffic::latency; }
+
+std::string message_title(const Rows& block) {
+  const auto& [problem, reuse, timing, load] = *block.front();
+  const bool mps = std::ranges::any_of(block, [](const Row* row) { return row->problem.mps; });
+  return fmt::format("p2p {}, {} to {} memory, {}{}, {} data, {} buffers", name(load.traffic), name(problem.memory),
+                     name(problem.to), place_of(problem.peer), mps ? " under MPS" : "", name(load.payload),
+                     name(reuse));
+}
+
 std::string block_title(const Rows& block) {
+  if (block.front()->problem.op == Operation::p2p) return message_title(block);
   const Row& row = **std::ranges::max_element(block, {}, [](const Row* each) { return each->problem.ranks_per_gpu; });
   const Problem& problem = row.problem;
   std::string title =
@@ -48,9 +42,6 @@ std::string block_title(const Rows& block) {
   return fmt::format("{}, {} buffers", title, name(row.reuse));
 }
 
-bool is_timed(const Row* row) { return row->timing.status == Status::timed; }
-double median_us(const Row* row) { return estimate(row->timing.samples_us).median; }
-
 std::string table_lines_of_size(Rows rows) {
   std::erase_if(rows, [](const Row* row) { return !is_timed(row); });
   std::ranges::stable_sort(rows, {}, median_us);
@@ -60,11 +51,12 @@ std::string table_lines_of_size(Rows rows) {
     const Timing& timing = row->timing;
     const Estimate time = estimate(timing.samples_us);
     const bool selects = !timing.ran.empty() && timing.ran != timing.candidate;
-    lines +=
-        fmt::format("{:>8} {:>12.2f} {:>23} {:>8} {:>8}  {}{}\n", lines.empty() ? format_bytes(row->problem.bytes) : "",
-                    time.median, fmt::format("{:.2f} to {:.2f}", time.low, time.high), timing.samples_us.size(),
-                    plain == rows.end() ? "" : fmt::format("{:.2f}x", median_us(*plain) / time.median),
-                    timing.candidate, selects ? fmt::format(" ({})", timing.ran) : "");
+    lines += fmt::format("{:>8}{} {:>12.2f} {:>23} {:>8} {:>8}  {}{}\n",
+                         lines.empty() ? format_bytes(row->problem.bytes) : "",
+                         has_throughput(*row) ? fmt::format(" {:>12}", figure_of(row)) : "", time.median,
+                         fmt::format("{:.2f} to {:.2f}", time.low, time.high), timing.samples_us.size(),
+                         plain == rows.end() ? "" : fmt::format("{:.2f}x", median_us(*plain) / time.median),
+                         timing.candidate, selects ? fmt::format(" ({})", timing.ran) : "");
   }
   return lines;
 }
@@ -85,6 +77,38 @@ std::string untimed_lines(Rows rows, std::string_view prefix) {
   return lines;
 }
 
+std::string osu_lines(const Rows& rows) {
+  const Row& first = *rows.front();
+  constexpr std::array<std::string_view, all_traffic.size()> headings{"Avg Latency(us)", "Bandwidth (MB/s)",
+                                                                      "Bandwidth (MB/s)", "MB/s"};
+  const bool sized = first.problem.op != Operation::barrier;
+  const bool counts_messages = first.load.traffic == Traffic::rate;
+  const std::string_view heading = headings.at(static_cast<std::size_t>(first.load.traffic));
+  std::string text = sized ? fmt::format("{:<10}{:>20}", "# Size", heading) : fmt::format("# {}", heading);
+  text += counts_messages ? fmt::format("{:>20}\n", "Messages/s") : "\n";
+  for (const Row* row : rows) {
+    if (!is_timed(row)) continue;
+    if (sized) text += fmt::format("{:<10}", row->problem.bytes);
+    text += fmt::format("{:>20.2f}", has_throughput(*row) ? megabytes_per_second(row) : row->timing.rank_mean_us);
+    text += counts_messages ? fmt::format("{:>20.2f}\n", messages_per_second(row)) : "\n";
+  }
+  return text;
+}
+
+std::string_view osu_datatype(const Rows& rows) {
+  const auto floats = std::ranges::count_if(
+      rows, [](const Row* row) { return sends_floats({row->problem.op, row->problem.memory, row->problem.bytes}); });
+  if (floats == 0) return "MPI_BYTE";
+  return floats == std::ssize(rows) ? "MPI_FLOAT" : "MPI_FLOAT, or MPI_BYTE where the size is no multiple of 4";
+}
+
+std::string message_fields(const Row& row) {
+  if (row.problem.op != Operation::p2p) return ",,,,,";
+  return fmt::format(
+      "{},{},{},{},{}", name(row.problem.to), name(row.problem.peer), name(row.load.traffic), name(row.load.payload),
+      is_timed(&row) ? fmt::format("{:.0f},{:.0f}", megabytes_per_second(&row) * 1e6, messages_per_second(&row)) : ",");
+}
+
 std::string csv_field(std::string_view text) {
   if (text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string{text};
   std::string field = "\"";
@@ -102,31 +126,30 @@ std::string_view name(Status status) {
 std::string results_as_table(const Results& results) {
   std::vector<std::string> blocks;
   for (const Rows& block : blocks_of(results)) {
-    std::string text = fmt::format("{}\n{:>8} {:>12} {:>23} {:>8} {:>8}  {}\n", block_title(block), "bytes",
+    const Row& first = *block.front();
+    std::string text = fmt::format("{}\n{:>8}{} {:>12} {:>23} {:>8} {:>8}  {}\n", block_title(block), "bytes",
+                                   has_throughput(first) ? fmt::format(" {:>12}", unit_of(first.load.traffic)) : "",
                                    "median us", "95% interval", "samples", "gain", "candidate");
     for (const Rows& rows : group_rows(block, [](const Row& row) { return row.problem.bytes; })) {
       text += table_lines_of_size(rows);
     }
     blocks.push_back(text + untimed_lines(block, "  "));
   }
+  std::ranges::move(pair_matrices(results), std::back_inserter(blocks));
   return fmt::format("{}", fmt::join(blocks, "\n"));
 }
 
 std::string results_as_osu(const Results& results) {
+  constexpr std::array<std::string_view, all_traffic.size()> tests{"Latency", "Bandwidth", "Bi-Directional Bandwidth",
+                                                                   "Multiple Bandwidth / Message Rate"};
   std::string text;
   for (const Rows& block : blocks_of(results)) {
-    const Operation op = block.front()->problem.op;
-    const bool sized = op != Operation::barrier;
+    const Row& first = *block.front();
     for (const Rows& rows : group_rows(block, [](const Row& row) { return row.timing.candidate; })) {
-      text += fmt::format("\n# trimtab MPI Latency Test: {}, {}\n", block_title(block), rows.front()->timing.candidate);
-      if (sized) text += fmt::format("# Datatype: {}.\n", reduces(op) ? "MPI_FLOAT" : "MPI_BYTE");
-      text += untimed_lines(rows, "# ");
-      text += sized ? fmt::format("{:<10}{:>20}\n", "# Size", "Avg Latency(us)") : "# Avg Latency(us)\n";
-      for (const Row* row : rows) {
-        if (!is_timed(row)) continue;
-        if (sized) text += fmt::format("{:<10}", row->problem.bytes);
-        text += fmt::format("{:>20.2f}\n", row->timing.rank_mean_us);
-      }
+      text += fmt::format("\n# trimtab MPI {} Test: {}, {}\n", tests.at(static_cast<std::size_t>(first.load.traffic)),
+                          block_title(block), rows.front()->timing.candidate);
+      if (first.problem.op != Operation::barrier) text += fmt::format("# Datatype: {}.\n", osu_datatype(rows));
+      text += untimed_lines(rows, "# ") + osu_lines(rows);
     }
   }
   return text;
@@ -135,16 +158,18 @@ std::string results_as_osu(const Results& results) {
 std::string results_as_csv(const Results& results) {
   std::string text =
       "operation,memory,ranks,nodes,ranks_per_gpu,mps,bytes,buffers,candidate,ran,status,"
-      "median_us,low_us,high_us,rank_mean_us,samples,calls,reason\n";
-  for (const auto& [problem, reuse, timing] : results.rows) {
+      "median_us,low_us,high_us,rank_mean_us,samples,calls,reason,"
+      "to,peer,traffic,data,bytes_per_second,items_per_second\n";
+  for (const Row& row : results.rows) {
+    const auto& [problem, reuse, timing, load] = row;
     const Estimate time = estimate(timing.samples_us);
     const std::string times = timing.status == Status::timed ? fmt::format("{:.3f},{:.3f},{:.3f},{:.3f}", time.median,
                                                                            time.low, time.high, timing.rank_mean_us)
                                                              : ",,,";
-    text += fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", name(problem.op), name(problem.memory),
+    text += fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", name(problem.op), name(problem.memory),
                         problem.shape.ranks, problem.shape.nodes, problem.ranks_per_gpu, problem.mps, problem.bytes,
                         name(reuse), csv_field(timing.candidate), csv_field(timing.ran), name(timing.status), times,
-                        timing.samples_us.size(), timing.calls, csv_field(timing.reason));
+                        timing.samples_us.size(), timing.calls, csv_field(timing.reason), message_fields(row));
   }
   return text;
 }

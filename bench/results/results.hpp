@@ -14,13 +14,14 @@ struct Row {
   Problem problem;
   Reuse reuse = Reuse::rewritten;
   Timing timing;
+  Load load;  // for p2p only
 
   bool operator==(const Row&) const = default;
 };
 
 struct Results {
   Provenance provenance;
-  std::vector<Row> rows;  // by memory kind, operation and size
+  std::vector<Row> rows;  // in the order measured
 
   bool operator==(const Results&) const = default;
 };

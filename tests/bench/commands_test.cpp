@@ -1,10 +1,10 @@
-// `trimtab bench coll` and `trimtab tune` as a user runs them, on real MPI jobs. Nothing here depends on speed.
+// `trimtab bench` and `trimtab tune` as a user runs them, on real MPI jobs. Nothing here depends on speed.
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <set>
 
-#include "bench/coll/suite.hpp"
+#include "bench/harness/suite.hpp"
 #include "coll/registry.hpp"
 #include "tests/support/bad_input.hpp"
 #include "tests/support/sandbox.hpp"
@@ -23,8 +23,9 @@ ProcessResult invoke(const std::string& arguments, const Environment& environmen
   return run_process({command, environment, std::chrono::duration<double>{seconds}, true});
 }
 
-Results benchmark(const std::string& arguments, const Environment& environment = {}) {
-  const ProcessResult result = invoke("bench coll --time 1ms --format json " + arguments, environment);
+Results benchmark(const std::string& arguments, const Environment& environment = {},
+                  const std::string& suite = "coll") {
+  const ProcessResult result = invoke("bench " + suite + " --time 1ms --format json " + arguments, environment);
   EXPECT_EQ(result.status, 0) << result.errors;
   return parse_results(result.output, "output");
 }
@@ -32,7 +33,7 @@ Results benchmark(const std::string& arguments, const Environment& environment =
 // Each algorithm must be timed where the registry says that it can run, and skipped with its reason elsewhere.
 void expect_registry_outcomes(const Results& results, const std::vector<Operation>& ops) {
   std::set<std::size_t> seen;
-  for (const auto& [problem, reuse, timing] : results.rows) {
+  for (const auto& [problem, reuse, timing, load] : results.rows) {
     SCOPED_TRACE(fmt::format("{} {} {} {}: {}", name(problem.op), name(problem.memory), problem.bytes, timing.candidate,
                              timing.reason));
     std::string_view reason;
@@ -94,6 +95,64 @@ TEST(BenchColl, ReportsWrongResultsInPlaceOfTimes) {
   EXPECT_TRUE(mentions(result.errors, "wrong result from barrier openmpi"));
 }
 
+// The protocols that were timed. Each must have run under its own name, and the others must say why they did not.
+std::set<std::string> timed_protocols(const Results& results) {
+  std::set<std::string> timed;
+  for (const auto& [problem, reuse, timing, load] : results.rows) {
+    SCOPED_TRACE(fmt::format("{} {} {} {}: {}", name(load.traffic), memory_name(problem.op, problem.memory, problem.to),
+                             problem.bytes, timing.candidate, timing.reason));
+    EXPECT_EQ(timing.status, timing.reason.empty() ? Status::timed : Status::skipped);
+    if (timing.candidate == default_candidate || timing.candidate == open_mpi_candidate) {
+      EXPECT_EQ(timing.status, Status::timed);
+      EXPECT_EQ(timing.ran.empty(), timing.candidate == open_mpi_candidate);
+    } else if (timing.status == Status::timed) {
+      EXPECT_EQ(timing.ran, timing.candidate);
+      timed.insert(timing.candidate.substr(0, timing.candidate.find(':')));
+    }
+  }
+  return timed;
+}
+
+TEST(BenchMessages, ChecksAndTimesEveryProtocolOfANodeOnAllPairs) {
+  const Results results = benchmark("-n 2 --ops latency --memory all --sizes 70001", simulated_gpu, "p2p");
+  std::set<std::string> timed = timed_protocols(results);
+  timed.erase("cma");  // a container may forbid it
+  EXPECT_EQ(timed, (std::set<std::string>{"eager", "eager_kernel", "ipc_bounce", "ipc_get", "ipc_leader", "ipc_put",
+                                          "managed", "native", "pipeline", "shared_pipeline"}));
+  EXPECT_EQ(results.rows.size(), 16 * (standard_candidates(catalogue(), Operation::p2p).size() + 2));
+}
+
+TEST(BenchMessages, MeasuresEveryTrafficWithinAndAcrossNodes) {
+  Environment two_nodes = simulated_gpu;
+  two_nodes.emplace("TRIMTAB_VIRTUAL_NODES", "2");
+  const Results results =
+      benchmark("--memory device:host --sizes 8K --algorithms compressed,openmpi", two_nodes, "p2p");
+  EXPECT_EQ(timed_protocols(results), std::set<std::string>{"compressed"});
+  EXPECT_EQ(results.rows.size(), all_traffic.size() * 2 * 2);
+  for (const Row& row : results.rows) {
+    const bool is_pointless = row.problem.peer == Locality::node && row.timing.candidate != open_mpi_candidate;
+    EXPECT_EQ(row.timing.reason, is_pointless ? "the peer is on the same node" : "");
+  }
+}
+
+TEST(BenchMessages, TimesOpenMpiAloneWithoutAGpu) {
+  if (gpu_is_visible()) GTEST_SKIP() << "skipped: this machine has a GPU";
+  const ProcessResult result = invoke("bench p2p -n 2 --ops latency --sizes 64K --time 1ms --data random");
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_TRUE(mentions(result.output, "skipped: cma at 64K bytes: in a job that sees no GPU"));
+  EXPECT_TRUE(mentions(result.output, "fastest latency of 64K bytes on one node"));
+}
+
+TEST(Tune, WritesMessageRulesThatCheckFindsNoFaultWith) {
+  const ScratchDirectory scratch;
+  const std::string table = scratch / "t.json";
+  const ProcessResult result =
+      invoke("tune --ops p2p --memory device --sizes 8,16K --budget 200s -o " + table, simulated_gpu);
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_TRUE(mentions(result.output, "device:device    p2p gpu"));
+  EXPECT_EQ(invoke("check " + table).errors, "");
+}
+
 TEST(Tune, WritesATableThatLoads) {
   const ScratchDirectory scratch;
   const ProcessResult result =
@@ -140,6 +199,12 @@ TEST(MeasuringCommands, RefuseBadInputBeforeStartingAJob) {
       {"bench coll --table /missing.json", "/missing.json: cannot read"},
       {"bench coll --ops barrier --memory device", "a barrier has no buffers"},
       {"bench coll -o /missing/out.csv", "cannot write"},
+      {"bench coll --ops p2p", "use `trimtab bench p2p`"},
+      {"bench p2p --ops latncy", R"(did you mean "latency"?)"},
+      {"bench p2p --memory host:devcie", R"(--memory: unknown memory kind "devcie")"},
+      {"bench p2p --data zeros", "use one of smooth, random"},
+      {"bench p2p --algorithms slices", "unknown algorithm"},
+      {"bench p2p -n 1", "2 ranks or more"},
       {tune + " --nodes 1,2", "across nodes is not supported"},
       {tune + " --ranks 1", "use 2 or more"},
       {tune + " --ranks 4x", "is not a count"},
@@ -170,6 +235,10 @@ TEST(MeasuringCommands, SayWhenThereIsNoGpu) {
   const ProcessResult result = invoke("bench coll -n 2 --memory device", {{"CUDA_VISIBLE_DEVICES", ""}});
   EXPECT_EQ(result.status, 2);
   EXPECT_TRUE(mentions(result.errors, "no GPU is usable"));
+  const ScratchDirectory scratch;
+  const ProcessResult tuning = invoke("tune --ops p2p -o " + scratch / "t.json", {{"CUDA_VISIBLE_DEVICES", ""}});
+  EXPECT_EQ(tuning.status, 2);
+  EXPECT_TRUE(mentions(tuning.errors, "p2p has nothing to tune"));
 }
 
 }  // namespace

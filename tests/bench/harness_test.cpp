@@ -7,6 +7,7 @@
 #include "bench/harness/protocol.hpp"
 #include "bench/harness/sampler.hpp"
 #include "bench/harness/statistics.hpp"
+#include "bench/p2p/pairing.hpp"
 #include "core/error.hpp"
 
 namespace trimtab {
@@ -119,6 +120,18 @@ TEST(Protocol, RefusesEveryCutOffLine) {
   for (std::size_t length = 0; length < line.size(); ++length) {
     EXPECT_THROW(decode<Query>(line.substr(0, length)), Error) << length;
   }
+}
+
+TEST(Pairing, JoinsRanksAtTheCellsDistance) {
+  const std::vector<Seat> seats{{0, 1}, {0, 2}, {0, 1}, {0, 2}, {4, 3}};
+  const auto pairs = [&](MemoryKind to, Locality peer, Traffic traffic) {
+    return pairs_for({Operation::p2p, MemoryKind::device, 8, to, peer, {traffic}}, seats);
+  };
+  EXPECT_EQ(pairs(MemoryKind::device, Locality::gpu, Traffic::rate), (std::vector<Pair>{{0, 2}, {1, 3}}));
+  EXPECT_EQ(pairs(MemoryKind::device, Locality::node, Traffic::latency), (std::vector<Pair>{{0, 1}}));
+  EXPECT_EQ(pairs(MemoryKind::host, Locality::remote, Traffic::rate), (std::vector<Pair>{{0, 4}}));
+  EXPECT_EQ(localities_among(std::vector<Seat>{{0, 1}, {0, 1}}), std::vector{Locality::gpu});
+  EXPECT_EQ(localities_among(std::vector<Seat>{{0, 0}, {0, 0}}), std::vector{Locality::node});
 }
 
 }  // namespace

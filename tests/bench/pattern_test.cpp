@@ -1,4 +1,4 @@
-#include "bench/coll/pattern.hpp"
+#include "bench/harness/pattern.hpp"
 
 #include <gtest/gtest.h>
 
@@ -28,7 +28,7 @@ Bytes input_of(Trial trial, int rank) {
 
 // The operation as the MPI standard defines it.
 Bytes output_of(const Trial& trial) {
-  const auto [op, memory, bytes] = trial.cell;
+  const auto [op, memory, bytes, to, peer, load] = trial.cell;
   Bytes receive(receive_bytes(trial.cell, trial.ranks) + guard_bytes, poison);
   std::vector<float> sum(bytes / sizeof(float));
   for (int from = 0; from < trial.ranks; ++from) {
@@ -81,6 +81,20 @@ TEST(Check, FindsStaleMisplacedAndMissingData) {
   EXPECT_TRUE(find_fault(trial, shifted));
 
   EXPECT_TRUE(find_fault(trial_of(Operation::bcast, 0, 1), Bytes(1 + guard_bytes, poison)));
+}
+
+TEST(MessagePattern, TellsSendersTrialsAndPlacesInAWindowApart) {
+  for (const Payload payload : {Payload::smooth, Payload::random}) {
+    constexpr std::size_t bytes = 8;
+    const Cell cell{.op = Operation::p2p, .bytes = bytes, .load = {Traffic::bandwidth, payload}};
+    std::vector<std::byte> window(send_bytes(cell, 2) + guard_bytes, poison);
+    write_input({.cell = cell, .ranks = 2, .rank = 0, .number = 1}, std::span{window}.first(send_bytes(cell, 2)));
+    EXPECT_FALSE(find_fault({cell, 2, 1, 0, 1}, window));
+    EXPECT_TRUE(find_fault({cell, 2, 1, 0, 2}, window));
+    EXPECT_TRUE(find_fault({cell, 2, 0, 1, 1}, window));
+    std::swap_ranges(window.begin(), window.begin() + bytes, window.begin() + bytes);
+    EXPECT_TRUE(find_fault({cell, 2, 1, 0, 1}, window));
+  }
 }
 
 }  // namespace

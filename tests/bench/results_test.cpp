@@ -75,9 +75,37 @@ TEST(OsuText, HasTwoColumnsWithTheMeanOverRanks) {
 
 TEST(Csv, QuotesTextAndLeavesMissingTimesEmpty) {
   const std::string text = results_as_csv(sample_results());
-  EXPECT_TRUE(
-      mentions(text, "\nallreduce,host,4,1,0,false,1024,rewritten,openmpi,,timed,8.000,7.000,9.000,7.500,3,30,\n"));
+  EXPECT_TRUE(mentions(
+      text, "\nallreduce,host,4,1,0,false,1024,rewritten,openmpi,,timed,8.000,7.000,9.000,7.500,3,30,,,,,,,\n"));
   EXPECT_TRUE(mentions(text, R"(,inline,,skipped,,,,,0,0,"too large, ""by far""")"));
+}
+
+Results sample_messages() {
+  const auto row = [](MemoryKind to, Locality peer, const char* candidate, double time_us) {
+    return Row{{Operation::p2p, 1024, MemoryKind::device, {2, 1, 2}, 0, true, to, peer},
+               Reuse::rewritten,
+               {candidate, Status::timed, "", "", {time_us}, time_us, 1},
+               {Traffic::bandwidth, Payload::random}};
+  };
+  return {.rows = {row(MemoryKind::host, Locality::node, "openmpi", 8),
+                   row(MemoryKind::host, Locality::node, "pipeline:depth=2", 4),
+                   row(MemoryKind::device, Locality::gpu, "ipc_get", 2)}};
+}
+
+TEST(MessageResults, EndWithTheFastestOfEachPair) {
+  EXPECT_TRUE(results_as_table(sample_messages()).ends_with(R"(
+fastest bandwidth of 1K bytes on one node, in MB/s
+from \ to      host                    device
+device          256 pipeline              512 ipc_get
+)")) << results_as_table(sample_messages());
+}
+
+TEST(MessageResults, KeepTheirRouteAndThroughputInEveryFormat) {
+  const Results results = sample_messages();
+  EXPECT_EQ(parse_results(results_as_json(results), "written"), results);
+  EXPECT_TRUE(mentions(results_as_json(results), R"("bytes_per_second":512000000.0)"));
+  EXPECT_TRUE(mentions(results_as_csv(results), ",device,gpu,bandwidth,random,512000000,500000\n"));
+  EXPECT_TRUE(mentions(results_as_osu(results), "Bandwidth (MB/s)\n1024                    512.00\n"));
 }
 
 }  // namespace

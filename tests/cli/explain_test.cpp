@@ -108,6 +108,12 @@ TEST_F(Explain, CarriesASmallMessageWhateverIsForced) {
   EXPECT_TRUE(mentions(complaint_of("explain --op p2p --bytes 4097 --to device", forced), "cma cannot run"));
 }
 
+TEST_F(Explain, HonoursTheVariablesOfMessages) {
+  EXPECT_TRUE(mentions(explain("--op p2p --bytes 8K", {{"TRIMTAB_EAGER_BYTES", "4K"}}), "sender     announces"));
+  EXPECT_TRUE(mentions(explain("--op p2p --bytes 1M --memory device --peer node", {{"TRIMTAB_IPC", "0"}}),
+                       "algorithm  shared_pipeline"));
+}
+
 TEST_F(Explain, RefusesAMessageThatCannotExist) {
   EXPECT_TRUE(mentions(complaint_of("explain --op p2p --bytes 8 --peer gpu"), "needs managed or device memory"));
   EXPECT_TRUE(mentions(complaint_of("explain --op p2p --bytes 8 --peer remote --nodes 1"), "needs 2 nodes"));

@@ -5,8 +5,8 @@
 #include <limits>
 #include <map>
 
-#include "bench/coll/suite.hpp"
 #include "bench/harness/sampler.hpp"
+#include "bench/harness/suite.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "table/selector.hpp"
@@ -20,9 +20,12 @@ Catalogue synthetic_catalogue() {
                               mebibyte,       {64 * kibibyte, 256 * kibibyte, mebibyte}};
     const ParameterInfo nontemporal{"nontemporal", &Parameters::nontemporal, 0, 0, 1, {0, 1}};
     std::vector<AlgorithmInfo> list;
-    for (const Operation op : all_operations) {
+    for (const Operation op : collectives) {
       list.push_back({op, "slices", "", {chunk, nontemporal}});
       for (const std::string_view plain : {"inline", "flat", "cma", "ipc", "native"}) list.push_back({op, plain});
+    }
+    for (const std::string_view protocol : {"eager", "staged", "ipc", "compressed", "native"}) {
+      list.push_back({.op = Operation::p2p, .name = protocol, .carries = protocol == "eager" || protocol == "native"});
     }
     return list;
   }();
@@ -58,12 +61,14 @@ class SyntheticMachine::Launch final : public Session {
 
   [[nodiscard]] Provenance provenance() const override { return {.machine = {{"cpu", "synthetic"}}}; }
 
+  [[nodiscard]] Site site() const override { return {{ranks_, 1, ranks_}, machine_.localities}; }
+
   Reply measure(const Query& query) override {
     const ModelCall call{query.cell, ranks_, query.reuse};
     if (std::exchange(cell_, call.cell) != call.cell) bias_.clear();
     const bool on_host = call.cell.memory == MemoryKind::host;
     Reply reply{
-        .ranks_per_gpu = on_host ? 0 : ranks_,
+        .ranks_per_gpu = on_host || call.cell.op == Operation::p2p ? 0 : ranks_,
         .handling_seconds = (on_host ? 5e-5 : 1e-3) + 6e-10 * static_cast<double>(receive_bytes(call.cell, ranks_))};
     machine_.seconds += 0.005;
     std::vector<double> times_us;
@@ -105,15 +110,25 @@ class SyntheticMachine::Launch final : public Session {
 };
 
 Tuning SyntheticMachine::tune(const Scope& scope) {
-  return trimtab::tune(scope, {.catalogue = synthetic_catalogue(),
-                               .start = [this](const Setup& setup) { return std::make_unique<Launch>(*this, setup); },
-                               .now = [this] { return seconds; },
-                               .progress = [](std::string_view, std::string_view, double) {}});
+  return trimtab::tune(
+      scope, {.catalogue = synthetic_catalogue(),
+              .start = [this](const Setup& setup) { return std::make_unique<Launch>(*this, setup); },
+              .now = [this] { return seconds; },
+              .progress = [](std::string_view, std::string_view, double) {},
+              .is_carried =
+                  [](const Cell& cell) { return cell.bytes <= (cpu_can_access(cell.memory) ? 256 : 4) * kibibyte; }});
 }
 
 std::string SyntheticMachine::selected(std::span<const Rule> rules, const ModelCall& call) const {
-  const auto [op, memory, bytes] = call.cell;
-  const Problem problem{op, bytes, memory, {call.ranks, 1, call.ranks}, memory == MemoryKind::host ? 0 : call.ranks};
+  const auto [op, memory, bytes, to, peer, load] = call.cell;
+  const Problem problem{op,
+                        bytes,
+                        memory,
+                        {call.ranks, 1, call.ranks},
+                        memory == MemoryKind::host || op == Operation::p2p ? 0 : call.ranks,
+                        false,
+                        to,
+                        peer};
   const Selector selector{rules, problem.shape};
   for (const Selector::Entry& entry : selector.entries(op, memory)) {
     std::string choice = format_choice(synthetic_catalogue(), entry.choice);

@@ -22,7 +22,8 @@ struct ModelCall {
 // Microseconds, or nothing if the candidate cannot run.
 using CostModel = std::function<std::optional<double>(const std::string& candidate, const ModelCall& call)>;
 
-// For every operation: inline, flat, slices(chunk_bytes, nontemporal), cma, ipc and native.
+// For every collective: inline, flat, slices(chunk_bytes, nontemporal), cma, ipc and native.
+// For p2p: eager, staged, ipc, compressed and native.
 Catalogue synthetic_catalogue();
 
 // Shaped after a 16-core node with one time-sliced GPU, where staging wins only from 32K to a few hundred K.
@@ -44,6 +45,7 @@ class SyntheticMachine {
   double host_launch_seconds = 0.5;
   double gpu_launch_seconds = 2.5;
   bool has_gpu = true;
+  std::vector<Locality> localities{Locality::gpu};
   std::string wrong_candidate;
 
   double seconds = 0;

@@ -1,4 +1,4 @@
-// Which cells and candidates `trimtab bench coll` measures.
+// Which cells and candidates `trimtab bench coll` and `trimtab bench p2p` measure.
 #pragma once
 
 #include <cstddef>
@@ -25,6 +25,18 @@ constexpr bool applies(Operation op, MemoryKind memory) {
   return op != Operation::barrier || memory == MemoryKind::host;
 }
 
+struct KindPair {
+  MemoryKind from = MemoryKind::host;
+  MemoryKind to = MemoryKind::host;
+
+  auto operator<=>(const KindPair&) const = default;
+};
+
+std::vector<KindPair> pairs_among(const std::vector<MemoryKind>& kinds);
+
+// A p2p cell of 0 bytes for each locality that each pair can have, whether or not a job offers it.
+std::vector<Cell> cells_on(const std::vector<KindPair>& kind_pairs);
+
 struct Suite {
   std::vector<Operation> ops;
   std::vector<MemoryKind> memory;
@@ -34,13 +46,18 @@ struct Suite {
   bool sweep = false;
   Reuse reuse = Reuse::rewritten;
   double seconds_per_cell = 0;
+
+  // For p2p, which takes these in place of `memory`. Without `sizes`, each traffic has a few of its own.
+  std::vector<KindPair> kind_pairs;
+  std::vector<Traffic> traffic;
+  Payload payload = Payload::smooth;
 };
 
 // Throws Fault::bad_input.
 std::vector<Query> plan_suite(const Suite& suite, Catalogue catalogue);
 
 // Cells whose buffers take more than `max_bytes` on each rank are recorded as skipped.
-std::vector<Row> run_suite(Session& session, const std::vector<Query>& queries, int ranks, std::size_t max_bytes,
+std::vector<Row> run_suite(Session& session, const std::vector<Query>& queries, std::size_t max_bytes,
                            const std::function<void(std::size_t query)>& starting);
 
 }  // namespace trimtab

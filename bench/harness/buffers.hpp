@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "bench/coll/pattern.hpp"
+#include "bench/harness/pattern.hpp"
 #include "memory/device.hpp"
 
 namespace trimtab {
@@ -27,11 +28,18 @@ class Buffers {
   // The buffers themselves if the processor can reach them, and otherwise pinned mirrors.
   [[nodiscard]] std::byte* host_send() const { return mirrored() ? send_mirror_.memory.get() : send(); }
   [[nodiscard]] std::byte* host_receive() const { return mirrored() ? receive_mirror_.memory.get() : receive(); }
-  void send_to_host();
-  void receive_from_host();
+  void send_to_host() { send_to_host(0, send_size_); }
+  void receive_from_host() { receive_from_host(0, receive_size_); }
+  void send_to_host(std::size_t offset, std::size_t bytes);
+  void receive_from_host(std::size_t offset, std::size_t bytes);
 
   // Writes the send buffer as an application would: device and managed memory by a kernel.
   void rewrite();
+  // Makes rewrite() write this trial's input, in place of a constant, until the next resize. False when memory runs
+  // out.
+  bool rewrite_with(const Trial& trial);
+  // Has a kernel use a receive buffer of device or managed memory, as an application would between messages.
+  void consume();
 
   void prepare(const Trial& trial);
   std::optional<std::string> inspect(const Trial& trial);
@@ -45,6 +53,7 @@ class Buffers {
   [[nodiscard]] bool mirrored() const { return !cpu_can_access(kind_); }
   bool grow(Block& block, MemoryKind kind, std::size_t bytes);
   void copy(std::byte* to, const std::byte* from, std::size_t bytes);
+  void copy_by_kernel(std::byte* to, const std::byte* from, std::size_t bytes);
   void wait_for_device();
 
   MemoryKind kind_;
@@ -52,11 +61,13 @@ class Buffers {
   std::size_t send_size_ = 0;
   std::size_t receive_size_ = 0;
   float next_value_ = 1;
+  std::uint32_t rewrites_ = 0;
+  bool has_own_input_ = false;
   Block send_;
   Block receive_;
   Block send_mirror_;
   Block receive_mirror_;
-  Block kernel_source_;
+  Block source_;  // what rewrite() copies from
 };
 
 }  // namespace trimtab

@@ -9,6 +9,7 @@
 
 #include "bench/coll/testbed.hpp"
 #include "bench/harness/protocol.hpp"
+#include "bench/p2p/testbed.hpp"
 #include "coll/registry.hpp"
 #include "core/error.hpp"
 #include "topology/machine.hpp"
@@ -54,16 +55,21 @@ void serve(Crew& crew, const Settings& settings) {
   // A job on host memory has the driver loaded but not started, as an application on this machine would.
   const std::unique_ptr<Driver> driver = load_driver();
   Device* device = nullptr;
-  Greeting greeting{.ranks = crew.ranks(), .nodes = crew.nodes(), .libraries = library_versions()};
+  Greeting greeting{.libraries = library_versions()};
   if (setup.gpu) greeting.gpu_failure = crew.first_text(start_gpu(driver.get(), crew.rank_on_node(), device));
   if (crew.rank() == 0) greeting.machine = describe_machine();
 
   Runtime runtime{settings, Policy{}, driver.get()};
-  Testbed testbed{crew, runtime, device,
-                  setup.table.empty() ? std::vector<Rule>{} : parse_table(setup.table, "the table", catalogue()).rules};
+  const Policy table_policy{setup.table.empty() ? std::vector<Rule>{}
+                                                : parse_table(setup.table, "the table", catalogue()).rules};
+  const Equipment equipment{crew, runtime, device, table_policy};
+  CollectiveTestbed collective_testbed{equipment};
+  MessageTestbed message_testbed{equipment};
+  greeting.site = message_testbed.site();
   answer(crew, greeting);
   for (std::string line = next_line(crew); !line.empty(); line = next_line(crew)) {
-    answer(crew, testbed.measure(decode<Query>(line)));
+    const auto query = decode<Query>(line);
+    answer(crew, query.cell.op == Operation::p2p ? message_testbed.measure(query) : collective_testbed.measure(query));
   }
 }
 

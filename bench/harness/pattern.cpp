@@ -1,9 +1,11 @@
-#include "bench/coll/pattern.hpp"
+#include "bench/harness/pattern.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <numbers>
 #include <vector>
 
 namespace trimtab {
@@ -37,11 +39,23 @@ Period make_period(const Trial& trial, MakeWord make_word) {
   return period;
 }
 
-// What `from` sends to `to`.
+// A sine of about 256 samples a wave, as along one line of a simulation's grid. It stays clear of the poison.
+Period smooth_floats(const Trial& trial, std::uint64_t seed) {
+  constexpr double step = 2 * std::numbers::pi * 16 / period_words;
+  const double amplitude = 1 + static_cast<double>(seed >> 44U) * 0x1p-22;
+  return make_period(trial, [&](std::size_t index) {
+    return static_cast<float>(amplitude * std::sin(step * (static_cast<double>(seed % period_words + index) + 0.3)));
+  });
+}
+
+// What `from` sends to `to`; for p2p, `to` is the message's place in its window.
 Period moved_bytes(const Trial& trial, int from, int to) {
   const std::uint64_t seed = stream_seed(trial, from, to);
-  return make_period(
-      trial, [&](std::size_t index) { return static_cast<std::uint32_t>(scramble(seed + index)) & 0x7f7f7f7fU; });
+  const bool is_message = trial.cell.op == Operation::p2p;
+  if (is_message && trial.cell.load.payload == Payload::smooth) return smooth_floats(trial, seed);
+  const std::uint32_t mask = is_message ? ~0U : 0x7f7f7f7fU;  // a codec would profit from constant bits
+  return make_period(trial,
+                     [&](std::size_t index) { return static_cast<std::uint32_t>(scramble(seed + index)) & mask; });
 }
 
 // The terms are whole numbers small enough for their sum to be exact in any order.
@@ -72,6 +86,7 @@ std::optional<std::size_t> first_difference(std::span<const std::byte> block, co
 
 Period expected_block(const Trial& trial, int block) {
   const Operation op = trial.cell.op;
+  if (op == Operation::p2p) return moved_bytes(trial, trial.root, block);
   const bool receives = !has_root(op) || (trial.rank == trial.root) == (op == Operation::reduce);
   if (!receives) return Period(period_words, poison);
   if (reduces(op)) return summed_floats(trial, 0, trial.ranks);

@@ -1,4 +1,4 @@
-#include "bench/coll/suite.hpp"
+#include "bench/harness/suite.hpp"
 
 #include <algorithm>
 #include <array>
@@ -58,7 +58,53 @@ Reply all_skipped(const Query& query, const std::string& reason) {
   return reply;
 }
 
+std::vector<std::string> suite_candidates(Operation op, const Suite& suite, Catalogue catalogue) {
+  std::vector<std::string> candidates;
+  for (const std::string& word : suite.algorithms) add_new(candidates, candidates_named(word, op, suite, catalogue));
+  if (suite.has_table) add_new(candidates, {std::string{table_candidate}});
+  return candidates;
+}
+
+std::vector<std::size_t> usual_sizes(Traffic traffic) {
+  if (traffic == Traffic::latency) return {8, 64 * kibibyte, 4 * mebibyte};
+  return {traffic == Traffic::rate ? 8 : mebibyte};
+}
+
+std::vector<Query> plan_messages(const Suite& suite, Catalogue catalogue, const Effort& effort) {
+  const std::vector<std::string> candidates = suite_candidates(Operation::p2p, suite, catalogue);
+  std::vector<Query> queries;
+  for (const Traffic traffic : suite.traffic) {
+    const int checks = traffic == Traffic::latency ? checks_per_candidate : 1;  // a window is many messages already
+    for (Cell cell : cells_on(suite.kind_pairs)) {
+      cell.load = {traffic, suite.payload};
+      for (const std::size_t bytes : suite.sizes.empty() ? usual_sizes(traffic) : suite.sizes) {
+        cell.bytes = bytes;
+        queries.push_back({cell, candidates, suite.reuse, effort, checks});
+      }
+    }
+  }
+  return queries;
+}
+
 }  // namespace
+
+std::vector<KindPair> pairs_among(const std::vector<MemoryKind>& kinds) {
+  std::vector<KindPair> kind_pairs;
+  for (const MemoryKind from : kinds) {
+    for (const MemoryKind to : kinds) kind_pairs.push_back({from, to});
+  }
+  return kind_pairs;
+}
+
+std::vector<Cell> cells_on(const std::vector<KindPair>& kind_pairs) {
+  std::vector<Cell> cells;
+  for (const auto& [from, to] : kind_pairs) {
+    for (const Locality peer : all_localities) {
+      if (can_lie(from, to, peer)) cells.push_back({.op = Operation::p2p, .memory = from, .to = to, .peer = peer});
+    }
+  }
+  return cells;
+}
 
 std::vector<std::string> standard_candidates(Catalogue catalogue, Operation op) {
   std::vector<std::string> candidates;
@@ -98,13 +144,11 @@ std::vector<std::size_t> sizes_for(Operation op, std::vector<std::size_t> sizes)
 
 std::vector<Query> plan_suite(const Suite& suite, Catalogue catalogue) {
   const Effort effort{.seconds = suite.seconds_per_cell, .max_samples = 100, .precision = 0.01};
+  if (!suite.kind_pairs.empty()) return plan_messages(suite, catalogue, effort);
   std::vector<Query> queries;
   for (const MemoryKind memory : suite.memory) {
     for (const Operation op : suite.ops) {
-      std::vector<std::string> candidates;
-      for (const std::string& word : suite.algorithms)
-        add_new(candidates, candidates_named(word, op, suite, catalogue));
-      if (suite.has_table) add_new(candidates, {std::string{table_candidate}});
+      const std::vector<std::string> candidates = suite_candidates(op, suite, catalogue);
       if (candidates.empty() || !applies(op, memory)) continue;
       for (const std::size_t bytes : sizes_for(op, suite.sizes)) {
         queries.push_back({{op, memory, bytes}, candidates, suite.reuse, effort, checks_per_candidate});
@@ -115,18 +159,19 @@ std::vector<Query> plan_suite(const Suite& suite, Catalogue catalogue) {
   return queries;
 }
 
-std::vector<Row> run_suite(Session& session, const std::vector<Query>& queries, int ranks, std::size_t max_bytes,
+std::vector<Row> run_suite(Session& session, const std::vector<Query>& queries, std::size_t max_bytes,
                            const std::function<void(std::size_t query)>& starting) {
   const std::string too_large = fmt::format("a rank's buffers would exceed --max-memory {}", format_bytes(max_bytes));
+  const Shape shape = session.site().shape;
   std::vector<Row> rows;
   for (std::size_t index = 0; index < queries.size(); ++index) {
     starting(index);
     const Query& query = queries[index];
     const Cell& cell = query.cell;
-    const bool fits = send_bytes(cell, ranks) + receive_bytes(cell, ranks) <= max_bytes;
+    const bool fits = send_bytes(cell, shape.ranks) + receive_bytes(cell, shape.ranks) <= max_bytes;
     const Reply reply = fits ? session.measure(query) : all_skipped(query, too_large);
-    const Problem problem{cell.op, cell.bytes, cell.memory, {ranks, 1, ranks}, reply.ranks_per_gpu, reply.mps};
-    for (const Timing& timing : reply.timings) rows.push_back({problem, query.reuse, timing});
+    const Problem problem{cell.op, cell.bytes, cell.memory, shape, reply.ranks_per_gpu, reply.mps, cell.to, cell.peer};
+    for (const Timing& timing : reply.timings) rows.push_back({problem, query.reuse, timing, cell.load});
   }
   return rows;
 }

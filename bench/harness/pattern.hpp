@@ -15,12 +15,13 @@ namespace trimtab {
 inline constexpr std::byte poison{0xbf};
 inline constexpr std::size_t guard_bytes = 256;
 
-// One checked call as one rank sees it. Reductions are sums of floats; the other operations move bytes.
+// One checked call as one rank sees it. Reductions are sums of floats; the other collectives move bytes, and messages
+// their cell's payload.
 struct Trial {
   Cell cell;
   int ranks = 1;
   int rank = 0;
-  int root = 0;
+  int root = 0;  // for p2p, the rank whose messages this one receives
   std::uint64_t number = 0;
 };
 

@@ -3,7 +3,7 @@
 #
 # Times 64 MiB of floats between the simulated GPUs of two test nodes, over a link of RATE (1gbit), by `pipeline` and by
 # `compressed` in turns: a 256^3 field of sin(x) cos(y) sin(z), and random bytes. Every message is checked. Prints the
-# medians of ROUNDS (5) and their ratios. Needs root, and the tests built in build/.
+# median and the fastest of ROUNDS (5), and their ratios. Needs root, and the tests built in build/.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/common.sh"

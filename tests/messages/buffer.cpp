@@ -152,7 +152,10 @@ void expect_status(const MPI_Status& status, const Envelope& from, std::size_t b
 Case Case::next(Kind from, Kind to, std::size_t bytes, const std::string& what) {
   // Not in turns, or each size in a list of even length would always have the same sender.
   static std::minstd_rand senders;
-  const int sender = static_cast<int>(senders() >> 8U & 1U);
+  return next_from(static_cast<int>(senders() >> 8U & 1U), from, to, bytes, what);
+}
+
+Case Case::next_from(int sender, Kind from, Kind to, std::size_t bytes, const std::string& what) {
   describe(what + (what.empty() ? "" : ", ") + std::to_string(bytes) + " bytes from " + name_of(from) + " on rank " +
            std::to_string(sender) + " to " + name_of(to));
   return {from, to, next_payload(bytes), sender};

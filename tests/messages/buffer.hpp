@@ -88,6 +88,7 @@ struct Case {
 
   // Takes the next payload and sender, and describes the case after `what`.
   static Case next(Kind from, Kind to, std::size_t bytes, const std::string& what = "");
+  static Case next_from(int sender, Kind from, Kind to, std::size_t bytes, const std::string& what = "");
 
   [[nodiscard]] bool sends() const { return rank() == sender; }
   [[nodiscard]] std::size_t bytes() const { return payload.size(); }

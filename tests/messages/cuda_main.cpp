@@ -152,11 +152,8 @@ class CudaGpu final : public Gpu {
 
 void between_host_on_rank_0_and_device() {
   for (const std::size_t bytes : {std::size_t{8}, std::size_t{20'000}, 4 * large_bytes}) {
-    for (const int sender : {0, 1}) {
-      Case one = Case::next(sender == 0 ? Kind::host : Kind::device, sender == 0 ? Kind::device : Kind::host, bytes);
-      one.sender = sender;
-      one.transfer();
-    }
+    Case::next_from(0, Kind::host, Kind::device, bytes).transfer();
+    Case::next_from(1, Kind::device, Kind::host, bytes).transfer();
   }
 }
 

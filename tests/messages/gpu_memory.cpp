@@ -93,8 +93,7 @@ void most_of_the_gpu_again() {
   const std::size_t most = gpu()->free_bytes() / 10 * 6;
   meet();
   for (const int sender : {0, 1, 0, 1}) {
-    Case one = Case::next(Kind::device, Kind::device, large_bytes, "rank 1 has 60% of the GPU");
-    one.sender = sender;
+    const Case one = Case::next_from(sender, Kind::device, Kind::device, large_bytes, "rank 1 has 60% of the GPU");
     Buffer own = one.buffer(dense(one.bytes()), rank() == 1 ? most : 0);
     one.transfer(own);
     if (const auto counts = gpu()->counts(); counts && rank() == 0) CHECK(counts->mapped_bytes < most);
@@ -169,8 +168,7 @@ void many_messages_take_few_launches() {
     std::vector<Case> cases;
     std::vector<Buffer> buffers;
     for (int message = 0; message < 48; ++message) {
-      cases.push_back(Case::next(Kind::device, Kind::device, shape.bytes()));
-      cases.back().sender = 0;
+      cases.push_back(Case::next_from(0, Kind::device, Kind::device, shape.bytes()));
       buffers.push_back(cases.back().buffer(shape));
     }
     // The receiver starts once all have arrived, so that timing cannot spread them over its launches.

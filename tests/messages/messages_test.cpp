@@ -13,6 +13,8 @@ using testing::StartsWith;
 
 const std::string folder = TRIMTAB_BINARY_DIR "/tests/messages/";
 const std::string simulated_library = folder + "libtrimtab_simulated.so";
+// The built-in table stages all but the largest messages between ranks that time-slice a GPU.
+const Environment preferring_ipc{{"TRIMTAB_TABLE", TRIMTAB_SOURCE_DIR "/tests/messages/mapping.json"}};
 
 class Messages : public UnderLibrary {
  protected:
@@ -60,13 +62,13 @@ constexpr std::string_view under_pressure =
 
 TEST_F(Messages, RefusedMemoryDegradesWithoutCorruption) {
   for (const std::string faults : {"pinned,pin@0", "device,export@1", "pinned,device,pin,export,open"}) {
-    simulate(fmt::format("faults={}{}", faults, under_pressure));
+    simulate(fmt::format("faults={}{}", faults, under_pressure), preferring_ipc);
   }
 }
 
 TEST_F(Messages, RefusedMappingsAreStaged) {
-  simulate("faults=open@1 forced pairs=device:device,managed:device");
-  const JobResult result = simulate("faults=open forced pairs=device:device,managed:device");
+  simulate("faults=open@0 forced pairs=device:device,managed:device", preferring_ipc);
+  const JobResult result = simulate("faults=open forced pairs=device:device,managed:device", preferring_ipc);
   EXPECT_THAT(result.calls, Contains(Key(StartsWith("p2p "))));
   EXPECT_THAT(result.calls, Not(Contains(Key(HasSubstr("ipc")))));
 }
@@ -121,19 +123,20 @@ TEST_P(OnGpu, CallsMeanWhatMpiSays) { pass("modes matching requests errors progr
 TEST_P(OnGpu, ThreadsAndTheProgressThread) {
   pass(fmt::format("threads threads=multiple progress_within_other_calls {}", is_real() ? "gpu_first=1" : ""),
        {{"TRIMTAB_PROGRESS_THREAD", "1"}});
-  if (!is_real()) pass("threads threads=multiple");
+  if (!is_real()) pass("threads threads=multiple modes requests", preferring_ipc);
 }
 
-TEST_P(OnGpu, AllocationsAndContextsComeAndGo) {
-  if (!is_real()) {
-    pass("reuse");
-    return;
+TEST_P(OnGpu, MappedMemoryAndContextsComeAndGo) {
+  Environment environment = preferring_ipc;
+  std::string arguments = "reuse gpu matching errors";
+  const Descriptor claim = is_real() ? claim_most_of_the_gpu() : Descriptor{};
+  if (is_real()) {
+    const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    arguments = fmt::format("cuda_starts_late_or_never {} the_context_changes_before_the_wait visible={}", arguments,
+                            visible != nullptr ? visible : "");
+    environment.emplace("CUDA_VISIBLE_DEVICES", "-1");
   }
-  const Descriptor claim = claim_most_of_the_gpu();
-  const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  pass(fmt::format("cuda_starts_late_or_never reuse the_context_changes_before_the_wait visible={}",
-                   visible != nullptr ? visible : ""),
-       {{"CUDA_VISIBLE_DEVICES", "-1"}});
+  EXPECT_GT(pass(arguments, environment).calls["p2p ipc_leader device"], 200);
 }
 
 // Ranks 0 and 1 share a node, and rank 2 has another.

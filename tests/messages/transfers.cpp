@@ -241,11 +241,12 @@ void time_compression() {
       }
     }
     for (std::vector<double>& series : times) std::ranges::sort(series);
-    const double plain = times[0].at(rounds / 2);
-    const double compressed = times[1].at(rounds / 2);
     if (rank() != 0) continue;
-    std::printf("%s: pipeline %.1f ms, compressed %.1f ms, pipeline / compressed %.3f\n", smooth ? "smooth" : "random",
-                plain, compressed, plain / compressed);
+    for (const auto& [statistic, at] : {std::pair{"median", rounds / 2}, {"fastest", 0}}) {
+      std::printf("%s, %s: pipeline %.1f ms, compressed %.1f ms, pipeline / compressed %.3f\n",
+                  smooth ? "smooth" : "random", statistic, times[0].at(at), times[1].at(at),
+                  times[0].at(at) / times[1].at(at));
+    }
   }
 }
 

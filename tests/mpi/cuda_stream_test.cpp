@@ -21,6 +21,8 @@ struct MockGpu {
   int records = 0;
   int queries = 0;
   bool has_failed = false;
+  bool mps = false;
+  bool writes_values = true;
   alignas(64) std::array<std::byte, 64> pinned{};
 
   void run(std::size_t pieces) {
@@ -40,7 +42,16 @@ CudaLibrary mock_library() {
 #define TRIMTAB_SUCCEED(function) cuda.function = [](auto...) { return CUDA_SUCCESS; };
   TRIMTAB_CUDA_FUNCTIONS(TRIMTAB_SUCCEED)
 #undef TRIMTAB_SUCCEED
-  cuda.cuDeviceGetAttribute = [](int* value, auto...) { return *value = 1, CUDA_SUCCESS; };
+  cuda.cuDeviceGetAttribute = [](int* value, CUdevice_attribute which, CUdevice) {
+    constexpr int mps_enabled = 133;
+    *value = static_cast<int>(which) != mps_enabled || mock_gpu->mps ? 1 : 0;
+    return CUDA_SUCCESS;
+  };
+  cuda.cuStreamWriteValue64 = [](CUstream, CUdeviceptr address, cuuint64_t value, unsigned) {
+    if (!mock_gpu->writes_values) return CUDA_ERROR_NOT_SUPPORTED;
+    mock_gpu->stream.emplace_back([=] { *reinterpret_cast<std::uint64_t*>(address) = value; });
+    return CUDA_SUCCESS;
+  };
   cuda.cuMemHostAlloc = [](void** memory, auto...) { return *memory = mock_gpu->pinned.data(), CUDA_SUCCESS; };
   cuda.cuModuleGetFunction = [](CUfunction* kernel, CUmodule, const char* name) {
     *kernel = reinterpret_cast<CUfunction>(&mock_gpu->kernel_names.emplace_back(name));
@@ -98,6 +109,22 @@ TEST_F(CudaStream, WorkThatIsAwaitedAtOnceTakesNoEvent) {
   }
   EXPECT_EQ(gpu_.records, 0);
   EXPECT_EQ(gpu_.queries, 6);
+}
+
+TEST_F(CudaStream, UnderMpsTheStreamItselfTellsOfItsEndIfItCan) {
+  gpu_.mps = true;
+  CudaDevice shared{cuda_, nullptr};
+  for (const bool can : {true, false}) {
+    gpu_.writes_values = can;
+    shared.copy({memory_.data(), &memory_[1], 1});
+    const Device::Fence fence = shared.fence();
+    EXPECT_EQ(shared.fence(), fence);
+    EXPECT_FALSE(shared.reached(fence));
+    ASSERT_EQ(gpu_.stream.size(), can ? 2U : 1U);
+    gpu_.run(gpu_.stream.size());
+    EXPECT_TRUE(shared.reached(fence));
+    EXPECT_EQ(gpu_.queries, can ? 0 : 2);
+  }
 }
 
 TEST_F(CudaStream, AFenceDoesNotWaitForTheWorkBehindItAndItsEventIsReused) {

@@ -62,7 +62,7 @@ std::deque<Arrival>::iterator Arrivals::find(const Envelope& wanted) {
   });
 }
 
-std::optional<Arrival> Arrivals::take_kept(const Envelope& wanted) {
+std::optional<Arrival> Arrivals::take(const Envelope& wanted) {
   const auto found = find(wanted);
   if (found == kept_.end()) return {};
   const Arrival arrival = *found;

@@ -31,8 +31,9 @@ class Arrivals {
  public:
   Arrivals(MPI_Comm private_comm, Holds<MPI_Comm>& holds) : private_comm_{private_comm}, holds_{holds} {}
 
+  bool keeps(const Envelope& wanted) { return !kept_.empty() && find(wanted) != kept_.end(); }
   // The earliest message kept here that matches.
-  std::optional<Arrival> take(const Envelope& wanted) { return kept_.empty() ? std::nullopt : take_kept(wanted); }
+  std::optional<Arrival> take(const Envelope& wanted);
 
   // These two also ask Open MPI. The second takes the message out of matching, and gives it a handle for the program.
   std::optional<Arrival> probe(const Communicator& comm, const Envelope& wanted);
@@ -52,7 +53,6 @@ class Arrivals {
   };
 
   std::deque<Arrival>::iterator find(const Envelope& wanted);
-  std::optional<Arrival> take_kept(const Envelope& wanted);
 
   MPI_Comm private_comm_;
   Holds<MPI_Comm>& holds_;

@@ -19,12 +19,6 @@ decltype(&PMPI_Isend) isend_function(SendMode mode) {
   return std::array{mpi.isend, mpi.ibsend, mpi.issend, mpi.irsend}[static_cast<std::size_t>(mode)];
 }
 
-std::size_t bytes_in(const MPI_Status& status) {
-  MPI_Count bytes = 0;
-  PMPI_Get_elements_x(&status, MPI_BYTE, &bytes);
-  return static_cast<std::size_t>(bytes);
-}
-
 // Unlike duplicating, splitting runs no attribute callbacks.
 MpiWire::MpiWire() {
   check_mpi(PMPI_Comm_split(MPI_COMM_WORLD, 0, 0, &comm_));
@@ -101,10 +95,10 @@ void MpiWire::poll() {
   for (int place = 0; place < ended; ++place) {
     const MPI_Status& status = statuses_[place];
     const Pending& entry = pending_[indices_[place]];
-    int cancelled = 0;
-    PMPI_Test_cancelled(&status, &cancelled);
-    *entry.receipt = {
-        .cancelled = cancelled != 0, .source = status.MPI_SOURCE, .tag = status.MPI_TAG, .bytes = bytes_in(status)};
+    *entry.receipt = {.cancelled = status._cancelled != 0,
+                      .source = status.MPI_SOURCE,
+                      .tag = status.MPI_TAG,
+                      .bytes = bytes_in(status)};
     if (outcome == MPI_SUCCESS || status.MPI_ERROR == MPI_SUCCESS) continue;
     entry.receipt->error = status.MPI_ERROR;
     entry.receipt->reported = std::exchange(is_first_error, false) && !entry.is_private;

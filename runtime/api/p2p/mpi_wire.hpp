@@ -19,7 +19,8 @@ struct Envelope {
 decltype(&PMPI_Send) send_function(SendMode mode);
 decltype(&PMPI_Isend) isend_function(SendMode mode);
 
-std::size_t bytes_in(const MPI_Status& status);
+// The fields of a status are fixed by Open MPI's binary interface, and reading them is faster than asking.
+inline std::size_t bytes_in(const MPI_Status& status) { return status._ucount; }
 
 // A call that Open MPI refuses ends its receipt at once.
 class MpiWire final : public Wire {

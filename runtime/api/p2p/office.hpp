@@ -60,6 +60,7 @@ class Office {
   Station station;
   Outbox outbox;
   Arrivals arrivals;
+  Scratch spare_landing;            // for the next blocking receive of a few bytes
   std::size_t pinned_landings = 0;  // those of receives that await their message
   Progress progress;                // last, as its tasks use the others
 

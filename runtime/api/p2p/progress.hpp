@@ -52,6 +52,8 @@ class Progress {
   // Drops the tasks that have not ended.
   ~Progress() { stop(); }
 
+  [[nodiscard]] bool is_threaded() const { return threaded_; }
+
   // From now on tasks move only in advance().
   void stop();
 

@@ -221,8 +221,8 @@ void Delivery::write(MPI_Status* status) const {
   if (status == MPI_STATUS_IGNORE) return;
   status->MPI_SOURCE = source;
   status->MPI_TAG = tag;
-  PMPI_Status_set_elements_x(status, MPI_BYTE, static_cast<MPI_Count>(bytes));
-  PMPI_Status_set_cancelled(status, cancelled ? 1 : 0);
+  status->_ucount = bytes;
+  status->_cancelled = cancelled ? 1 : 0;
 }
 
 Task receive_message(Office& office, Receive& receive, Delivery& delivery, Failure& failure) {
@@ -239,30 +239,42 @@ std::optional<int> receive_straight(Office& office, Receive& receive, MPI_Status
   const MessageCall& call = message.call;
   if (!message.on_host() || !message.buffer.is_dense()) return {};
 
-  const bool is_short = message.bytes() < descriptor_bytes;
-  const auto landing_bytes = static_cast<int>(office.eager_limit_bytes());
-  const Scratch landing = is_short ? office.station.pool.on_host(office.eager_limit_bytes()) : Scratch{};
-  MPI_Request request = MPI_REQUEST_NULL;
-  {
-    const Progress::Lock lock{office.progress};
-    receive.arrival = office.arrivals.take({call.comm, call.peer, call.tag});
-    if (receive.arrival) return {};
-    check_mpi(is_short
-                  ? open_mpi().irecv(landing.data(), landing_bytes, MPI_BYTE, call.peer, call.tag, call.comm, &request)
-                  : open_mpi().irecv(call.buffer, call.count, call.type, call.peer, call.tag, call.comm, &request));
+  std::optional<Progress::Lock> lock{std::in_place, office.progress};
+  const Envelope wanted{call.comm, call.peer, call.tag};
+  if (office.arrivals.keeps(wanted)) return {};
+  MessageCall posted = call;
+  Scratch landing;
+  if (message.bytes() < descriptor_bytes) {
+    landing = std::move(office.spare_landing);
+    if (!landing) landing = office.station.pool.on_host(office.eager_limit_bytes());
+    posted = {landing.data(), static_cast<int>(office.eager_limit_bytes()), MPI_BYTE};
   }
   MPI_Status seen{};
-  const int outcome = open_mpi().wait(&request, &seen);
+  int outcome = MPI_SUCCESS;
+  if (office.progress.is_threaded()) {  // another thread's probe must find the receive posted
+    MPI_Request request = MPI_REQUEST_NULL;
+    check_mpi(open_mpi().irecv(posted.buffer, posted.count, posted.type, call.peer, call.tag, call.comm, &request));
+    lock.reset();
+    outcome = open_mpi().wait(&request, &seen);
+  } else {
+    lock.reset();
+    outcome = open_mpi().recv(posted.buffer, posted.count, posted.type, call.peer, call.tag, call.comm, &seen);
+  }
+
   const std::size_t bytes = bytes_in(seen);
   if (outcome == MPI_SUCCESS && bytes == descriptor_bytes &&
       office.communicators.find(call.comm).world_rank_of(seen.MPI_SOURCE) != MPI_UNDEFINED) {
     receive.arrival = {.envelope = {call.comm, seen.MPI_SOURCE, seen.MPI_TAG},
-                       .offer = read_offer(is_short ? landing.data() : message.buffer.first_byte())};
+                       .offer = read_offer(landing ? landing.data() : message.buffer.first_byte())};
     return {};
   }
   const Delivery delivery{seen.MPI_SOURCE, seen.MPI_TAG, std::min(bytes, message.bytes())};
-  if (is_short) copy_bytes(message.buffer.first_byte(), landing.data(), delivery.bytes);
   delivery.write(status);
+  if (landing) {
+    copy_bytes(message.buffer.first_byte(), landing.data(), delivery.bytes);
+    const Progress::Lock again{office.progress};
+    office.spare_landing = std::move(landing);
+  }
   return outcome == MPI_SUCCESS && bytes > message.bytes() ? raise_failure(call.comm, {MPI_ERR_TRUNCATE}) : outcome;
 }
 

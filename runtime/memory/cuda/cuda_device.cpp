@@ -39,6 +39,8 @@ CudaDevice::CudaDevice(const CudaLibrary& cuda, CUcontext context) : cuda_{cuda}
   }
   flag_ = static_cast<std::uint64_t*>(witness);
   timeline_.emplace(cuda, context, stream_, *flag_);
+  // Without MPS, the write could make the GPU switch to this process, which copies alone do not.
+  if (identity_.mps && shares_managed_memory_) timeline_->write_flag_at_fences();
   try {
     codec_.emplace(cuda);
     kernels_.emplace(cuda, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));

@@ -50,6 +50,7 @@
   X(cuStreamDestroy)              \
   X(cuStreamIsCapturing)          \
   X(cuStreamQuery)                \
+  X(cuStreamWriteValue64)         \
   X(cuStreamWaitEvent)            \
   X(cuThreadExchangeStreamCaptureMode)
 

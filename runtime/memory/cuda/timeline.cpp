@@ -11,7 +11,7 @@ constexpr unsigned flag_polls_per_query = 4096;
 }  // namespace
 
 Timeline::Timeline(const CudaLibrary& cuda, CUcontext context, CUstream stream, std::uint64_t& flag)
-    : cuda_{cuda}, context_{context}, stream_{stream}, flag_{flag} {
+    : cuda_{cuda}, context_{context}, stream_{stream}, flag_address_{device_address(&flag)}, flag_{flag} {
   flag_.store(0);
 }
 
@@ -69,6 +69,11 @@ void Timeline::advance_to(Fence fence) {
 Device::Fence Timeline::fence() {
   const std::scoped_lock lock{mutex_};
   newest_needs_mark_ = marks_.empty() || marks_.back().fence != newest_;
+  if (writes_flag_ && newest_needs_mark_ && !newest_raises_flag_ && !has_passed(newest_)) {
+    const ContextScope scope{cuda_, context_};
+    // Not every GPU can.
+    writes_flag_ = newest_raises_flag_ = cuda_.cuStreamWriteValue64(stream_, flag_address_, newest_, 0) == CUDA_SUCCESS;
+  }
   return newest_;
 }
 

@@ -12,8 +12,8 @@
 namespace trimtab {
 
 // How far a stream has come. Its pieces of work are numbered from 1, and a fence is the number of the newest, so taking
-// one costs nothing. The end of a piece shows in the cheapest way that there is: by the flag, if its kernel writes its
-// number there; by the stream being idle, if it is the newest; and only otherwise by an event.
+// one costs nothing. The end of a piece shows in the cheapest way that there is: by the flag, if its kernel or the
+// stream writes its number there; by the stream being idle, if it is the newest; and only otherwise by an event.
 class Timeline {
  public:
   using Fence = Device::Fence;
@@ -38,6 +38,10 @@ class Timeline {
   // `flag` is in pinned memory.
   Timeline(const CudaLibrary& cuda, CUcontext context, CUstream stream, std::uint64_t& flag);
 
+  // From now on a fence has the stream write the flag, which shows half a microsecond sooner than the stream's being
+  // idle.
+  void write_flag_at_fences() { writes_flag_ = true; }
+
   // Not left to a destructor, because the context may have gone first.
   void destroy_events();
 
@@ -59,11 +63,13 @@ class Timeline {
   const CudaLibrary& cuda_;
   CUcontext context_;
   CUstream stream_;
+  CUdeviceptr flag_address_;
   std::atomic_ref<std::uint64_t> flag_;  // orders the kernel's writes before the host's reads
   std::atomic<Fence> done_ = 0;          // passes that order on to threads that take no lock
 
   std::mutex mutex_;
   Fence newest_ = 0;
+  bool writes_flag_ = false;
   bool newest_raises_flag_ = false;
   bool newest_needs_mark_ = false;
   unsigned idle_polls_ = 0;

@@ -171,8 +171,9 @@ void many_messages_take_few_launches() {
       cases.push_back(Case::next_from(0, Kind::device, Kind::device, shape.bytes()));
       buffers.push_back(cases.back().buffer(shape));
     }
-    // The receiver starts once all have arrived, so that timing cannot spread them over its launches.
-    expect_few_launches(cases.size() / 4, [&] {
+    // The receiver starts once all have arrived, so that timing cannot spread the small ones over its launches. The
+    // others wait for their peer, and may take one each.
+    expect_few_launches(blocks == 32 ? cases.size() / 4 : cases.size() + 1, [&] {
       std::vector<MPI_Request> requests(cases.size());
       if (rank() == 1) MPI_Probe(0, static_cast<int>(cases.size()) - 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
       for (int at = 0; at < std::ssize(cases); ++at) requests[at] = cases[at].start(buffers[at], {peer(), at});

@@ -71,7 +71,7 @@ inline constexpr std::size_t largest_window = 64;
 
 // The messages that a sender has in flight. Each has its own place in both buffers.
 constexpr std::size_t window_of(const Cell& cell) {
-  constexpr std::size_t window_bytes = std::size_t{16} << 20U;
+  constexpr std::size_t window_bytes = std::size_t{8} << 20U;
   return cell.load.traffic == Traffic::latency ? 1
                                                : std::clamp<std::size_t>(window_bytes / cell.bytes, 2, largest_window);
 }

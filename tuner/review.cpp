@@ -49,7 +49,7 @@ std::vector<Problem> message_routes(const Rule& rule) {
 bool has_room_for(const Rule& rule, Locality peer) { return peer != Locality::remote || rule.nodes.max > 1; }
 
 std::string_view message_contradiction(Rule rule) {
-  if (rule.ranks_per_gpu.min > 0) return "a message has ranks_per_gpu 0; \"peer\": \"gpu\" says that a GPU is shared";
+  if (rule.ranks_per_gpu.min > 0) return "a message has ranks_per_gpu 0, and peer gpu where a GPU is shared";
   const std::vector<Problem> routes = message_routes(rule);
   if (std::ranges::any_of(routes, [&](const Problem& route) { return has_room_for(rule, route.peer); })) return {};
   if (!routes.empty()) return "a remote peer needs 2 nodes";

@@ -22,6 +22,7 @@ struct ExplainOptions {
   int nodes = 0;
   int ranks_per_gpu = 0;
   bool mps = false;
+  bool gaps = false;
   bool cuda_aware = false;
 };
 
@@ -56,6 +57,7 @@ Problem as_message(Problem problem, const ExplainOptions& options) {
     throw Error{Fault::bad_input, "--mps does not apply between host or pinned buffers; add --memory device"};
   }
   problem.mps = options.mps;
+  problem.gaps = options.gaps;
   return problem;
 }
 
@@ -66,8 +68,8 @@ Problem problem_to_explain(ExplainOptions options, const Settings& settings) {
     const bool remote =
         !options.peer.empty() && parse_option("--peer", options.peer, parse_locality) == Locality::remote;
     if (remote && options.nodes == 0 && settings.virtual_nodes == 1) options.nodes = std::min(2, options.ranks);
-  } else if (!options.to.empty() || !options.peer.empty() || options.cuda_aware) {
-    throw Error{Fault::bad_input, "--to, --peer and --cuda-aware apply only to --op p2p"};
+  } else if (!options.to.empty() || !options.peer.empty() || options.gaps || options.cuda_aware) {
+    throw Error{Fault::bad_input, "--to, --peer, --gaps and --cuda-aware apply only to --op p2p"};
   } else if (options.ranks == 0) {
     throw Error{Fault::bad_input, "{} needs the size of its communicator; add it, as in --ranks 4", name(op)};
   }
@@ -102,6 +104,7 @@ Problem problem_to_explain(ExplainOptions options, const Settings& settings) {
 std::string describe_route(const Problem& problem) {
   std::string text =
       fmt::format("{} to {} memory, peer {}", name(problem.memory), name(problem.to), name(problem.peer));
+  if (problem.gaps) text += ", with gaps";
   if (cpu_can_access(problem.memory) && cpu_can_access(problem.to)) return text;
   return fmt::format("{}, {} MPS", text, problem.mps ? "under" : "without");
 }
@@ -227,6 +230,7 @@ Command explain_command() {
                   {"--memory", "KIND", &options->memory, "host, pinned, managed or device; for p2p, the source's kind"},
                   {"--to", "KIND", &options->to, "For p2p, the destination's kind; by default the source's"},
                   {"--peer", "WHERE", &options->peer, "For p2p: gpu (both buffers on one GPU), node or remote"},
+                  {"--gaps", "", &options->gaps, "For p2p: the buffers' datatypes have gaps"},
                   {"--cuda-aware", "", &options->cuda_aware, "For p2p: Open MPI itself takes GPU memory"},
                   {"--ranks-per-gpu", "N", &options->ranks_per_gpu,
                    "By default a node's ranks share this machine's GPUs, or have one each if it has none"},

@@ -77,5 +77,5 @@ export TMPDIR=$scratch
 # In the background, since bash would hold a signal back until the job had ended.
 # shellcheck disable=SC2016 # the inner shell expands these
 ip netns exec "${nodes[0]}" unshare --uts sh -c 'echo "$0" >/proc/sys/kernel/hostname && exec "$@"' "${nodes[0]}" \
-  mpirun --host "$subnet.1,$subnet.2" --map-by node:oversubscribe --bind-to none "$@" &
+  mpirun --host "$subnet.1,$subnet.2" --map-by node:oversubscribe --bind-to none "$@" <&0 &
 wait $!

@@ -18,8 +18,8 @@ constexpr std::size_t most_bytes_sampled = 4 * gibibyte;
 constexpr std::size_t most_rules_compared = 1000;  // comparing all pairs of a huge table would take minutes
 
 constexpr std::array abilities{
-    &Facts::cross_memory, &Facts::ipc,    &Facts::source_exported, &Facts::destination_exported,
-    &Facts::dense,        &Facts::floats, &Facts::kernels,         &Facts::cuda_aware};
+    &Facts::cross_memory, &Facts::ipc,     &Facts::source_exported, &Facts::destination_exported,
+    &Facts::floats,       &Facts::kernels, &Facts::cuda_aware};
 
 bool matches_memory(const Rule& rule, MemoryKind kind) { return admits(rule.memory, kind); }
 
@@ -37,9 +37,11 @@ std::vector<Problem> message_routes(const Rule& rule) {
       for (const Locality peer : all_localities) {
         if (!admits(rule.memory, from) || !admits(rule.to, to) || !admits(rule.peer, peer)) continue;
         if (!can_lie(from, to, peer)) continue;
-        routes.push_back(
-            {.op = Operation::p2p, .memory = from, .mps = rule.mps.value_or(false), .to = to, .peer = peer});
-        if (routes.back().mps && cpu_can_access(from) && cpu_can_access(to)) routes.pop_back();
+        const bool mps = rule.mps.value_or(false);
+        if (mps && cpu_can_access(from) && cpu_can_access(to)) continue;
+        for (const bool gaps : {rule.gaps.value_or(false), rule.gaps.value_or(true)}) {
+          routes.push_back({.op = Operation::p2p, .memory = from, .mps = mps, .to = to, .peer = peer, .gaps = gaps});
+        }
       }
     }
   }
@@ -160,8 +162,9 @@ bool covers_conditions(const Rule& wide, const Rule& narrow) {
   };
   return wide.op == narrow.op && covers(&Rule::bytes, wide.op == Operation::barrier ? 0 : 1) &&
          covers(&Rule::nodes, 1) && covers(&Rule::ranks_per_node, 1) && covers(&Rule::ranks_per_gpu, 0) &&
-         (!wide.mps || wide.mps == narrow.mps) && includes(&Rule::memory, all_memory_kinds) &&
-         includes(&Rule::to, all_memory_kinds) && includes(&Rule::peer, all_localities);
+         (!wide.mps || wide.mps == narrow.mps) && (!wide.gaps || wide.gaps == narrow.gaps) &&
+         includes(&Rule::memory, all_memory_kinds) && includes(&Rule::to, all_memory_kinds) &&
+         includes(&Rule::peer, all_localities);
 }
 
 // A later rule with the same conditions is of use if it can run where the earlier one gives way.

@@ -17,6 +17,7 @@ namespace {
 Rule conditions_of(const Series& series, std::span<const int> tuned_ranks) {
   if (series.op == Operation::p2p) {
     Rule rule{.op = series.op, .memory = {series.memory}, .to = {series.to}, .peer = {series.peer}};
+    rule.gaps = false;  // as measured: packing takes a kernel, which favours other protocols
     if (uses_gpu_memory(series.cell(0))) rule.mps = series.mps;
     return rule;
   }

@@ -81,9 +81,15 @@ Communicator& Communicators::find(MPI_Comm comm) {
 
 Communicator& Communicators::look_up(MPI_Comm comm) {
   Communicator* state = nullptr;
-  int found = 0;
-  check_mpi(PMPI_Comm_get_attr(comm, key_, static_cast<void*>(&state), &found));
-  if (found != 0) return *state;
+  const auto is_known = [&] {
+    int found = 0;
+    check_mpi(PMPI_Comm_get_attr(comm, key_, static_cast<void*>(&state), &found));
+    return found != 0;
+  };
+  if (is_known()) return *state;
+  // Two threads may send a communicator's first messages at once.
+  const std::scoped_lock first_use{first_use_mutex_};
+  if (is_known()) return *state;
   Communicator description = describe(comm);
   {
     const std::scoped_lock lock{mutex_};
@@ -93,20 +99,28 @@ Communicator& Communicators::look_up(MPI_Comm comm) {
   return *state;
 }
 
+std::shared_ptr<Peers> Communicators::correspondents_of(MPI_Comm comm) {
+  const std::scoped_lock lock{mutex_};
+  const auto state = states_.find(comm);
+  return state == states_.end() ? nullptr : state->second.correspondents;
+}
+
 Communicator Communicators::describe(MPI_Comm comm) {
   int is_inter = 0;
   check_mpi(PMPI_Comm_test_inter(comm, &is_inter));
   std::vector<int> ranks = world_ranks(comm, PMPI_Comm_group);
   Communicator state{.handle = comm, .rank = rank_in(comm), .peers = size_of(comm), .is_inter = is_inter != 0};
+  std::vector<int> peer_ranks;
   if (state.is_inter) {
     // Both groups must select alike, so the shape is that of their union.
     const std::vector<int> remote = world_ranks(comm, PMPI_Comm_remote_group);
     state.peers = static_cast<int>(remote.size());
-    state.world_ranks = remote;
+    peer_ranks = remote;
     ranks.insert(ranks.end(), remote.begin(), remote.end());
   } else if (!std::ranges::equal(ranks, std::views::iota(0, state.peers))) {
-    state.world_ranks = ranks;
+    peer_ranks = ranks;
   }
+  state.correspondents = std::make_shared<Peers>(std::move(peer_ranks));
   state.has_strangers = any_stranger(ranks);
   const Shape shape = world_.shape_of(ranks);
   state.group.shape = shape;

@@ -3,9 +3,11 @@
 #include <mpi.h>
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <vector>
 
+#include "api/peers.hpp"
 #include "api/world.hpp"
 #include "coll/execution.hpp"
 #include "coll/policy.hpp"
@@ -21,10 +23,7 @@ struct Communicator {
   bool wants_channel = false;  // it could have one, and has not tried yet
   Group group;
   const Plan* plan = nullptr;
-  std::vector<int> world_ranks;  // of the peers; empty if each has its own
-
-  // MPI_UNDEFINED for a process of another job.
-  [[nodiscard]] int world_rank_of(int peer) const { return world_ranks.empty() ? peer : world_ranks[peer]; }
+  std::shared_ptr<Peers> correspondents;
 };
 
 // Per-communicator state, kept as an attribute so that it dies with the communicator however that is freed.
@@ -37,6 +36,8 @@ class Communicators {
 
   // Never communicates.
   Communicator& find(MPI_Comm comm);
+  // Null for a communicator that find() has not been asked about.
+  std::shared_ptr<Peers> correspondents_of(MPI_Comm comm);
   // Collective over the communicator, so only for use inside one of its blocking collectives.
   void open_channel(Communicator& communicator);
 
@@ -52,6 +53,7 @@ class Communicators {
   World& world_;
   Policy policy_;
   int key_ = MPI_KEYVAL_INVALID;
+  std::mutex first_use_mutex_;
   std::mutex mutex_;
   std::map<Shape, Plan> plans_;
   std::map<MPI_Comm, Communicator> states_;

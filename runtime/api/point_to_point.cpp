@@ -33,7 +33,7 @@ int PointToPoint::perform(Ending ending, const Fill& fill) {
   }
   auto exchange = std::make_unique<Requested>(office_, requests_);
   fill(*exchange);
-  return Requested::hand_out(std::move(exchange), ending.request);
+  return requests_.hand_out(std::move(exchange), ending.request);
 }
 
 int PointToPoint::send(const MessageCall& call, SendMode mode) noexcept {
@@ -65,12 +65,10 @@ int PointToPoint::start_send(const MessageCall& call, SendMode mode, MPI_Request
 int PointToPoint::receive(const MessageCall& call, MPI_Status* status) noexcept {
   return guarded(call.comm, [&] {
     Receive receive{office_.read(call)};
-    if (receive.message.has_buffer()) {
-      if (const std::optional<int> outcome = receive_straight(office_, receive, status)) return *outcome;
-    }
     if (!office_.address(receive.message, End::receiver)) {
       return open_mpi().recv(call.buffer, call.count, call.type, call.peer, call.tag, call.comm, status);
     }
+    if (const std::optional<int> outcome = receive_straight(office_, receive, status)) return *outcome;
     return perform(Ending::blocking(status),
                    [&](Exchange& exchange) { exchange.incoming.emplace(std::move(receive)); });
   });
@@ -117,21 +115,21 @@ std::optional<int> PointToPoint::probe(const ProbeCall& call) noexcept {
   const Envelope& wanted = call.envelope;
   return guarded(wanted.comm, [&]() -> std::optional<int> {
     Message nothing = office_.read({nullptr, 0, MPI_BYTE, wanted.peer, wanted.tag, wanted.comm});
-    if (!office_.address(nothing, End::receiver)) return {};
+    if (call.flag == nullptr || call.message == nullptr || !office_.address(nothing, End::receiver)) return {};
     std::optional<Arrival> arrival;
     const auto look = [&] {
-      const Progress::Lock lock{office_.progress};
-      arrival = call.message != nullptr ? office_.arrivals.match(*nothing.comm, wanted)
-                                        : office_.arrivals.probe(*nothing.comm, wanted);
+      const Engine::Lock lock{office_.engine};
+      arrival = call.message ? office_.arrivals.match(*nothing.peers, wanted)
+                             : office_.arrivals.probe(*nothing.peers, wanted);
       return arrival.has_value();
     };
-    if (call.flag == nullptr) {
+    if (!call.flag) {
       advance_until(office_, look);
     } else {
-      office_.progress.advance();
-      *call.flag = look() ? 1 : 0;
+      office_.engine.advance();
+      **call.flag = look() ? 1 : 0;
     }
-    if (call.message != nullptr) *call.message = arrival ? arrival->message : MPI_MESSAGE_NULL;
+    if (call.message) **call.message = arrival ? arrival->message : MPI_MESSAGE_NULL;
     if (arrival) Delivery{arrival->envelope.peer, arrival->envelope.tag, arrival->bytes}.write(call.status);
     return MPI_SUCCESS;
   });
@@ -140,7 +138,7 @@ std::optional<int> PointToPoint::probe(const ProbeCall& call) noexcept {
 std::optional<int> PointToPoint::receive_matched(MessageCall call, MPI_Message* message, Ending ending) noexcept {
   if (message == nullptr) return {};
   {
-    const Progress::Lock lock{office_.progress};
+    const Engine::Lock lock{office_.engine};
     const Arrival* const arrival = office_.arrivals.matched(*message);
     if (arrival == nullptr) return {};
     call = {call.buffer, call.count, call.type, arrival->envelope.peer, arrival->envelope.tag, arrival->envelope.comm};
@@ -152,10 +150,11 @@ std::optional<int> PointToPoint::receive_matched(MessageCall call, MPI_Message* 
     if (!office_.address(receive.message, End::receiver)) {
       return open_mpi().recv(call.buffer, call.count, call.type, MPI_PROC_NULL, 0, call.comm, MPI_STATUS_IGNORE);
     }
-    {
-      const Progress::Lock lock{office_.progress};
-      receive.arrival = office_.arrivals.redeem(std::exchange(*message, MPI_MESSAGE_NULL));
-    }
+    const Arrivals::Matched matched = [&] {
+      const Engine::Lock lock{office_.engine};
+      return office_.arrivals.redeem(std::exchange(*message, MPI_MESSAGE_NULL));
+    }();
+    receive.arrival = matched.arrival;
     return perform(ending, [&](Exchange& exchange) { exchange.incoming.emplace(std::move(receive)); });
   });
 }
@@ -164,7 +163,7 @@ int PointToPoint::make_persistent(const MessageCall& call, std::optional<SendMod
   return guarded(call.comm, [&] {
     Message message = office_.read(call);
     if (office_.address(message, mode ? End::sender : End::receiver)) {
-      requests_.add_persistent(request, {std::move(message), mode});
+      requests_.add_persistent(request, {std::move(message), {office_.handles.comm_holds, call.comm}, mode});
     }
     return MPI_SUCCESS;
   });
@@ -175,8 +174,10 @@ int PointToPoint::start(MPI_Request* request) noexcept {
   if (persistent == nullptr) return open_mpi().start(request);
   const MessageCall& call = persistent->message.call;
   if (persistent->active != MPI_REQUEST_NULL) return raise_failure(call.comm, {MPI_ERR_REQUEST});
-  return persistent->mode ? start_send(call, *persistent->mode, &persistent->active)
-                          : start_receive(call, &persistent->active);
+  MPI_Request run = MPI_REQUEST_NULL;
+  const int outcome = persistent->mode ? start_send(call, *persistent->mode, &run) : start_receive(call, &run);
+  if (outcome == MPI_SUCCESS) requests_.activate(*persistent, run);
+  return outcome;
 }
 
 int PointToPoint::wait_all(int count, MPI_Request* requests, MPI_Status* statuses) noexcept {
@@ -195,9 +196,9 @@ int PointToPoint::reduce(const void* input, const MessageCall& accumulator, MPI_
 template <typename Predicate>
 void PointToPoint::await_exchanges(const Predicate& is_awaited) {
   advance_until(office_, [&] {
-    const Progress::Lock lock{office_.progress};
+    const Engine::Lock lock{office_.engine};
     bool any = false;
-    office_.progress.for_each_job([&](Job& job) {
+    office_.engine.for_each_job([&](EngineJob& job) {
       if (auto* const exchange = dynamic_cast<Exchange*>(&job)) any |= is_awaited(*exchange);
     });
     return !any;
@@ -205,10 +206,17 @@ void PointToPoint::await_exchanges(const Predicate& is_awaited) {
   requests_.sweep();
 }
 
+void PointToPoint::post_sends() {
+  if (!office_.outbox.empty()) advance_until(office_, [&] { return office_.outbox.empty(); });
+}
+
 void PointToPoint::leave(MPI_Comm comm, bool disconnects) {
-  if (disconnects) await_exchanges([&](const Exchange& exchange) { return exchange.comm() == comm; });
-  requests_.sweep();
-  const Progress::Lock lock{office_.progress};
+  const std::shared_ptr<Peers> peers = office_.communicators.correspondents_of(comm);
+  if (!peers || comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF) return;
+  post_sends();
+  if (disconnects) await_exchanges([&](const Exchange& exchange) { return exchange.message().peers == peers; });
+  peers->outlive(comm);
+  const Engine::Lock lock{office_.engine};
   office_.arrivals.forget(comm);
 }
 
@@ -227,8 +235,8 @@ void PointToPoint::meet_all_ranks() {
 void PointToPoint::drain() {
   meet_all_ranks();
   {
-    const Progress::Lock lock{office_.progress};
-    office_.progress.for_each_job([](Job& job) {
+    const Engine::Lock lock{office_.engine};
+    office_.engine.for_each_job([](EngineJob& job) {
       if (auto* const exchange = dynamic_cast<Exchange*>(&job)) exchange->cancel();
     });
   }

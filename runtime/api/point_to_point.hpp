@@ -26,8 +26,8 @@ struct Ending {
 // What the four probes are given. A blocking one has no flag, and only a matching one has a message.
 struct ProbeCall {
   Envelope envelope;
-  int* flag = nullptr;
-  MPI_Message* message = nullptr;
+  std::optional<int*> flag;
+  std::optional<MPI_Message*> message;
   MPI_Status* status = MPI_STATUS_IGNORE;
 };
 
@@ -37,9 +37,6 @@ class PointToPoint {
  public:
   // Collective over MPI_COMM_WORLD.
   explicit PointToPoint(const Office::Setup& setup) : office_{setup}, requests_{office_} {}
-  PointToPoint(const PointToPoint&) = delete;
-  PointToPoint& operator=(const PointToPoint&) = delete;
-  ~PointToPoint() { office_.progress.stop(); }
 
   int send(const MessageCall& call, SendMode mode = SendMode::standard) noexcept;
   int start_send(const MessageCall& call, SendMode mode, MPI_Request* request) noexcept;
@@ -62,6 +59,8 @@ class PointToPoint {
   int pack(Direction direction, const MessageCall& typed, const PackedBuffer& packed) noexcept;
   int reduce(const void* input, const MessageCall& accumulator, MPI_Op op) noexcept;
 
+  // Until every send has its message with Open MPI, which waits for no peer.
+  void post_sends();
   // Before a communicator is freed. Disconnecting it first awaits its messages.
   void leave(MPI_Comm comm, bool disconnects);
   // Collective over MPI_COMM_WORLD, before MPI ends: sees the messages of freed requests through.

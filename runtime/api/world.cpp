@@ -138,6 +138,7 @@ Shape World::shape_of(std::span<const int> ranks) const {
 void World::drive_open_mpi() const {
   int found = 0;
   open_mpi().iprobe(MPI_ANY_SOURCE, 0, node_comm_, &found, MPI_STATUS_IGNORE);
+  if (other_work_) other_work_();
 }
 
 // Programs count on their collectives to move their other messages, even on a rank that never has to wait in one.

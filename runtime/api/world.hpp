@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -41,6 +42,9 @@ class World {
   // Of these ranks of MPI_COMM_WORLD. MPI_UNDEFINED stands for a process of another job, and counts as a node.
   [[nodiscard]] Shape shape_of(std::span<const int> ranks) const;
 
+  // Has every wait call `work` too. Open MPI's own progress does not always come round to its callbacks.
+  void drive_too(std::function<void()> work) { other_work_ = std::move(work); }
+
   // Runs a task to its end. While it waits, Open MPI makes progress and other ranks get the core if they need it.
   void complete(Task task) const;
 
@@ -58,6 +62,7 @@ class World {
   bool gpu_job_;
   bool any_gpu_;
   bool oversubscribed_;
+  std::function<void()> other_work_;
   std::optional<Segment> segment_;
   std::optional<ProcessMemory> process_memory_;
   std::optional<Node> node_;

@@ -25,7 +25,6 @@ struct Facts {
   bool announced = false;  // a descriptor has been sent in place of the data
   bool source_exported = true;
   bool destination_exported = true;
-  bool dense = true;  // neither buffer has gaps
   bool floats = true;
   bool kernels = true;
   bool cuda_aware = false;  // Open MPI takes GPU memory

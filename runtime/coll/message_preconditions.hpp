@@ -46,7 +46,7 @@ inline std::string_view on_host(const Facts& facts) {
 
 inline std::string_view attachable(const Facts& facts) {
   if (!facts.cross_memory) return "cross-memory attach is not allowed";
-  return unless(facts.dense, "a buffer has gaps");
+  return unless(!facts.problem.gaps, "a buffer has gaps");
 }
 
 inline std::string_view mappable(const Facts& facts) {

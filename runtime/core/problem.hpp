@@ -56,6 +56,7 @@ struct Problem {
   bool mps = false;
   MemoryKind to = MemoryKind::host;  // p2p only: the destination's kind
   Locality peer = Locality::node;    // p2p only
+  bool gaps = false;                 // p2p only: a buffer is not contiguous
 
   bool operator==(const Problem&) const = default;
 };

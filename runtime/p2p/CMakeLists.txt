@@ -1,3 +1,3 @@
 trimtab_library(p2p
-  SOURCES coder.cpp direct.cpp endpoint.cpp launcher.cpp managed.cpp pipeline.cpp rendezvous.cpp ring.cpp
+  SOURCES batcher.cpp coder.cpp direct.cpp endpoint.cpp managed.cpp pipeline.cpp rendezvous.cpp ring.cpp
   PUBLIC trimtab_datatype trimtab_transport)

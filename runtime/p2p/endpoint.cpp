@@ -96,7 +96,7 @@ Task Endpoint::move(Direction direction, Piece piece, Spot spot) {
       Region own = *whole;
       own.offset += piece.offset;
       const Transfer transfer = between(direction, own, {.base = spot.data}, piece.bytes);
-      co_await station_.launcher.run(*queue, transfer);
+      co_await station_.batcher.run(*queue, transfer);
       co_return;
     }
     if (direction == Direction::out) {
@@ -120,7 +120,7 @@ Task Endpoint::move(Direction direction, std::size_t bytes, Region remote, bool 
   const Region* own = nullptr;
   try {
     own = failed() ? nullptr : region();
-    if (own != nullptr) co_await station_.launcher.run(*device(), between(direction, *own, remote, bytes));
+    if (own != nullptr) co_await station_.batcher.run(*device(), between(direction, *own, remote, bytes));
   } catch (...) {
     fail(std::current_exception());
   }

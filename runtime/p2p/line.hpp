@@ -21,6 +21,7 @@ class Line {
         in_{peer, 2 * conversation + (own == End::sender ? 1 : 0)} {}
 
   [[nodiscard]] Route outward() const { return out_; }
+  [[nodiscard]] Route inward() const { return in_; }
 
   Task send(Parcel parcel) {
     Posted posted{wire_};

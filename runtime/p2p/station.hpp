@@ -2,8 +2,8 @@
 
 #include "memory/device.hpp"
 #include "memory/pool.hpp"
+#include "p2p/batcher.hpp"
 #include "p2p/gate.hpp"
-#include "p2p/launcher.hpp"
 #include "transport/ipc.hpp"
 #include "transport/node.hpp"
 #include "transport/staging.hpp"
@@ -21,7 +21,7 @@ struct Station {
   Ipc* ipc;
   Staging* staging;
   Gate gate;
-  Launcher launcher;
+  Batcher batcher;
 };
 
 }  // namespace trimtab

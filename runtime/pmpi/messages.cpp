@@ -96,13 +96,13 @@ TRIMTAB_SENDRECV(Isendrecv, isendrecv, MPI_Request* request, request, Ending::la
 #endif
 
 TRIMTAB_MESSAGE_CALL(Probe, probe, (int source, int tag, MPI_Comm comm, MPI_Status* status),
-                     (source, tag, comm, status), probe({{comm, source, tag}, nullptr, nullptr, status}))
+                     (source, tag, comm, status), probe({{comm, source, tag}, {}, {}, status}))
 
 TRIMTAB_MESSAGE_CALL(Iprobe, iprobe, (int source, int tag, MPI_Comm comm, int* flag, MPI_Status* status),
-                     (source, tag, comm, flag, status), probe({{comm, source, tag}, flag, nullptr, status}))
+                     (source, tag, comm, flag, status), probe({{comm, source, tag}, flag, {}, status}))
 
 TRIMTAB_MESSAGE_CALL(Mprobe, mprobe, (int source, int tag, MPI_Comm comm, MPI_Message* message, MPI_Status* status),
-                     (source, tag, comm, message, status), probe({{comm, source, tag}, nullptr, message, status}))
+                     (source, tag, comm, message, status), probe({{comm, source, tag}, {}, message, status}))
 
 TRIMTAB_MESSAGE_CALL(Improbe, improbe,
                      (int source, int tag, MPI_Comm comm, int* flag, MPI_Message* message, MPI_Status* status),

@@ -37,7 +37,8 @@ TRIMTAB_ENTRY_POINT(Request_free, (MPI_Request * request), (request)) {
 }
 
 TRIMTAB_ENTRY_POINT(Cancel, (MPI_Request * request), (request)) {
-  return complete(request, 1, nullptr, [&] { return open_mpi().cancel(request); });
+  PointToPoint* const own = point_to_point();
+  return own != nullptr ? own->requests().cancel(request) : open_mpi().cancel(request);
 }
 
 TRIMTAB_ENTRY_POINT(Request_get_status, (MPI_Request request, int* flag, MPI_Status* status), (request, flag, status)) {

@@ -52,10 +52,15 @@ std::vector<Value> read_names(const Field& rule, std::string_view key, Value (*p
   const std::optional<Field> field = rule.find(key);
   if (!field) return {};
   std::vector<Value> values;
-  for (const Field& item : field->is_list() ? field->items() : std::vector{*field}) {
+  const auto add = [&](const Field& item) {
     const std::string word = item.text();
     const Value value = item.located([&] { return parse(word); });
     if (std::ranges::find(values, value) == values.end()) values.push_back(value);
+  };
+  if (field->is_list()) {
+    std::ranges::for_each(field->items(), add);
+  } else {
+    add(*field);
   }
   if (values.empty()) field->fail(fmt::format(R"(the list is empty; add a name, or leave "{}" out to match all)", key));
   return values;
@@ -75,13 +80,13 @@ Choice read_choice(const Field& rule, Operation op, Catalogue catalogue) {
 }
 
 Rule read_rule(const Field& field, Catalogue catalogue) {
-  field.allow_only({"op", "memory", "to", "peer", "nodes", "ranks_per_node", "ranks_per_gpu", "mps", "bytes",
+  field.allow_only({"op", "memory", "to", "peer", "gaps", "nodes", "ranks_per_node", "ranks_per_gpu", "mps", "bytes",
                     "algorithm", "parameters", "gain", "note"});
   Rule rule;
   const Field op = field.require("op", R"("allreduce")");
   const std::string op_name = op.text();
   rule.op = op.located([&] { return parse_operation(op_name); });
-  for (const std::string_view key : {"to", "peer"}) {
+  for (const std::string_view key : {"to", "peer", "gaps"}) {
     if (const auto condition = field.find(key); condition && rule.op != Operation::p2p) {
       condition->fail(fmt::format("only a p2p rule has this condition; remove it from this {} rule", name(rule.op)));
     }
@@ -89,6 +94,7 @@ Rule read_rule(const Field& field, Catalogue catalogue) {
   rule.memory = read_names(field, "memory", parse_memory_kind);
   rule.to = read_names(field, "to", parse_memory_kind);
   rule.peer = read_names(field, "peer", parse_locality);
+  if (const auto gaps = field.find("gaps")) rule.gaps = gaps->truth();
   rule.nodes = read_range(field.find("nodes"), &Field::count);
   rule.ranks_per_node = read_range(field.find("ranks_per_node"), &Field::count);
   rule.ranks_per_gpu = read_range(field.find("ranks_per_gpu"), &Field::count);

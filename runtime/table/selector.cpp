@@ -18,7 +18,8 @@ Selector::Selector(std::span<const Rule> rules, const Shape& shape) {
     for (const MemoryKind memory : all_memory_kinds) {
       if (!admits(rule.memory, memory)) continue;
       entries_[static_cast<std::size_t>(rule.op)][static_cast<std::size_t>(memory)].push_back(
-          {rule.bytes, rule.ranks_per_gpu, rule.mps, static_cast<std::uint16_t>(destinations), rule.choice, index});
+          {rule.bytes, rule.ranks_per_gpu, rule.mps, rule.gaps, static_cast<std::uint16_t>(destinations), rule.choice,
+           index});
     }
   }
 }

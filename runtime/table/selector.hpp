@@ -20,13 +20,14 @@ class Selector {
     Range bytes;
     Range ranks_per_gpu;
     std::optional<bool> mps;
+    std::optional<bool> gaps;
     std::uint16_t destinations = 0;  // the sum of destination_bit() over those that match
     Choice choice;
     std::size_t rule = 0;  // its index among the rules given
 
     [[nodiscard]] bool matches(const Problem& problem) const {
       return bytes.contains(problem.bytes) && ranks_per_gpu.contains(static_cast<std::size_t>(problem.ranks_per_gpu)) &&
-             mps.value_or(problem.mps) == problem.mps &&
+             mps.value_or(problem.mps) == problem.mps && gaps.value_or(problem.gaps) == problem.gaps &&
              (destinations & destination_bit(problem.to, problem.peer)) != 0;
     }
   };

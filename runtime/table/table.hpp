@@ -37,6 +37,7 @@ struct Rule {
   std::vector<MemoryKind> memory;  // empty for every kind
   std::vector<MemoryKind> to;      // likewise; these two are for p2p only
   std::vector<Locality> peer;
+  std::optional<bool> gaps;
   Range nodes;
   Range ranks_per_node;
   Range ranks_per_gpu;

@@ -84,6 +84,7 @@ std::string format_rule(const Rule& rule, Catalogue catalogue) {
   object.add("memory", names_json(rule.memory));
   object.add("to", names_json(rule.to));
   object.add("peer", names_json(rule.peer));
+  if (rule.gaps) object.add("gaps", *rule.gaps ? "true" : "false");
   object.add("nodes", range_json(rule.nodes, count_json));
   object.add("ranks_per_node", range_json(rule.ranks_per_node, count_json));
   object.add("ranks_per_gpu", range_json(rule.ranks_per_gpu, count_json));

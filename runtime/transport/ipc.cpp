@@ -104,6 +104,7 @@ Ipc::Mapping* Ipc::acquire(Device& device, int exporter, const IpcBuffer& buffer
     if (base == nullptr) return nullptr;
     mappings_.push_back({&device, exporter, buffer, base, 0});
     mapped_bytes_ += buffer.allocation.bytes;
+    used_.store(true, std::memory_order_relaxed);
   }
   ++mappings_.back().users;
   return &mappings_.back();

@@ -75,11 +75,12 @@ TEST_F(Explain, HonoursTheRuntimesVariables) {
 TEST_F(Explain, GivesAMessageTheBuiltInProtocolOfItsRoute) {
   for (const auto& [call, protocol] : std::initializer_list<std::pair<std::string_view, std::string_view>>{
            {"256K --to pinned", "native"},
-           {"262145 --to pinned", "cma"},
+           {"262145 --to pinned", "native"},
            {"1M --peer remote", "native"},
            {"4096 --memory device", "eager"},
            {"4097 --memory device --peer gpu", "shared_pipeline"},
            {"4194305 --memory device --peer gpu", "ipc_leader"},
+           {"4097 --memory device --peer gpu --gaps", "ipc_leader"},
            {"4097 --memory device --peer gpu --mps", "ipc_get"},
            {"4097 --memory device --peer node", "ipc_get"},
            {"64K --memory device --peer remote", "eager"},

@@ -120,6 +120,7 @@ TEST_F(SchemaValidator, AcceptsTheShippedTablesAndWhatTheWriterWrites) {
   }
   table.rules.back().to = {MemoryKind::device};
   table.rules.back().peer = {Locality::gpu, Locality::node};
+  table.rules.back().gaps = false;
   std::vector<std::string> files = shipped_tables();
   files.push_back(scratch_.write("written.json", format_table(table, catalogue())));
   EXPECT_EQ(verdicts(files), std::vector<std::string>(files.size(), "valid"))

@@ -182,7 +182,7 @@ void the_context_changes_before_the_wait() {
   DRIVER(cuCtxGetCurrent, &own);
   // The plain name stands for another version, with other arguments, in each toolkit.
   CUDA(from_driver<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate_v2")(&other, 0, 0));
-  DRIVER(cuCtxSetCurrent, own);
+  DRIVER(cuCtxSetCurrent, nullptr);  // pops the new one, which was pushed on top of `own`
   for (const CUcontext meanwhile : {other, CUcontext{}}) {
     for_usual_cases(meanwhile != nullptr ? "another context" : "no context", [&](const Case& one) {
       Buffer buffer = one.buffer();

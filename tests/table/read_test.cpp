@@ -58,6 +58,7 @@ TEST(TableReader, NamesThePlaceAndTheFixOfABadRule) {
            {R"("OP": "reduce")", ".op: this key appears twice; keep one"},
            {R"("memory": ["host", "devise"])", R"(.memory[1]: unknown memory kind "devise"; did you mean "device"?)"},
            {R"("peer": "node")", ".peer: only a p2p rule"},
+           {R"("gaps": true)", ".gaps: only a p2p rule"},
            {R"("memory": [])", ".memory: the list is empty"},
            {R"("nodes": -1)", ".nodes: found -1; write a whole number"},
            {R"("nodes": 1.5)", ".nodes: found 1.5; write a whole number"},

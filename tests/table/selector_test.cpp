@@ -57,6 +57,12 @@ TEST(Selector, MatchesAMessageByDestinationAndPeer) {
   EXPECT_EQ(table_from(format_table(table, small_catalogue())), table);
 }
 
+TEST(Selector, TellsMessagesWithGapsFromOthers) {
+  const Table table = table_of(R"({"op": "p2p", "gaps": true, "algorithm": "native"})");
+  EXPECT_EQ(matching_rules(table, {.op = Operation::p2p, .gaps = true}).size(), 1U);
+  EXPECT_EQ(matching_rules(table, {.op = Operation::p2p}).size(), 0U);
+}
+
 TEST(Selector, TellsRanksUnderMpsFromOthers) {
   for (const bool mps : {false, true}) {
     EXPECT_EQ(condition_holds(R"("mps": true)", {.mps = mps}), mps);

@@ -15,18 +15,18 @@ Arrival arrival_of(MPI_Comm comm, const MPI_Status& status) {
   return {{comm, status.MPI_SOURCE, status.MPI_TAG}, bytes_in(status)};
 }
 
-bool is_descriptor(const Communicator& comm, const Arrival& arrival) {
-  return arrival.bytes == descriptor_bytes && comm.world_rank_of(arrival.envelope.peer) != MPI_UNDEFINED;
+bool is_descriptor(const Peers& peers, const Arrival& arrival) {
+  return arrival.bytes == descriptor_bytes && !peers.is_stranger(arrival.envelope.peer);
 }
 
-std::optional<Arrival> take_from_open_mpi(const Communicator& comm, const Envelope& wanted) {
+std::optional<Arrival> take_from_open_mpi(const Peers& peers, const Envelope& wanted) {
   int found = 0;
   MPI_Message message = MPI_MESSAGE_NULL;
   MPI_Status status{};
   check_mpi(open_mpi().improbe(wanted.peer, wanted.tag, wanted.comm, &found, &message, &status));
   if (found == 0) return {};
   Arrival arrival = arrival_of(wanted.comm, status);
-  if (is_descriptor(comm, arrival)) {
+  if (is_descriptor(peers, arrival)) {
     std::array<std::byte, descriptor_bytes> descriptor{};
     check_mpi(open_mpi().mrecv(descriptor.data(), descriptor_bytes, MPI_BYTE, &message, MPI_STATUS_IGNORE));
     arrival.bytes = arrival.offer.emplace(read_offer(descriptor.data())).bytes;
@@ -70,24 +70,24 @@ std::optional<Arrival> Arrivals::take(const Envelope& wanted) {
   return arrival;
 }
 
-std::optional<Arrival> Arrivals::probe(const Communicator& comm, const Envelope& wanted) {
+std::optional<Arrival> Arrivals::probe(const Peers& peers, const Envelope& wanted) {
   if (const auto found = find(wanted); found != kept_.end()) return *found;
   int found = 0;
   MPI_Status status{};
   check_mpi(open_mpi().iprobe(wanted.peer, wanted.tag, wanted.comm, &found, &status));
   if (found == 0) return {};
   const Arrival seen = arrival_of(wanted.comm, status);
-  if (!is_descriptor(comm, seen)) return seen;
-  while (const auto next = take_from_open_mpi(comm, {wanted.comm, seen.envelope.peer, MPI_ANY_TAG})) {
+  if (!is_descriptor(peers, seen)) return seen;
+  while (const auto next = take_from_open_mpi(peers, {wanted.comm, seen.envelope.peer, MPI_ANY_TAG})) {
     kept_.push_back(*next);
     if (next->envelope.tag == seen.envelope.tag) return next;
   }
   return {};
 }
 
-std::optional<Arrival> Arrivals::match(const Communicator& comm, const Envelope& wanted) {
+std::optional<Arrival> Arrivals::match(const Peers& peers, const Envelope& wanted) {
   std::optional<Arrival> arrival = take(wanted);
-  if (!arrival) arrival = take_from_open_mpi(comm, wanted);
+  if (!arrival) arrival = take_from_open_mpi(peers, wanted);
   if (!arrival) return {};
   if (arrival->offer) arrival->message = make_token(private_comm_);
   matched_.emplace(arrival->message, Matched{*arrival, {holds_, wanted.comm}});
@@ -99,10 +99,11 @@ const Arrival* Arrivals::matched(MPI_Message handle) const {
   return found == matched_.end() ? nullptr : &found->second.arrival;
 }
 
-Arrival Arrivals::redeem(MPI_Message handle) {
-  Arrival arrival = matched_.extract(handle).mapped().arrival;
+Arrivals::Matched Arrivals::redeem(MPI_Message handle) {
+  Matched redeemed = std::move(matched_.extract(handle).mapped());
+  Arrival& arrival = redeemed.arrival;
   if (arrival.offer) check_mpi(open_mpi().mrecv(nullptr, 0, MPI_BYTE, &arrival.message, MPI_STATUS_IGNORE));
-  return arrival;
+  return redeemed;
 }
 
 void Arrivals::forget(MPI_Comm comm) {

@@ -10,9 +10,9 @@
 #include <map>
 #include <optional>
 
-#include "api/communicators.hpp"
 #include "api/holds.hpp"
 #include "api/p2p/mpi_wire.hpp"
+#include "api/peers.hpp"
 #include "p2p/notes.hpp"
 
 namespace trimtab {
@@ -36,22 +36,21 @@ class Arrivals {
   std::optional<Arrival> take(const Envelope& wanted);
 
   // These two also ask Open MPI. The second takes the message out of matching, and gives it a handle for the program.
-  std::optional<Arrival> probe(const Communicator& comm, const Envelope& wanted);
-  std::optional<Arrival> match(const Communicator& comm, const Envelope& wanted);
+  std::optional<Arrival> probe(const Peers& peers, const Envelope& wanted);
+  std::optional<Arrival> match(const Peers& peers, const Envelope& wanted);
 
   // What match() gave this handle to; null if it gave it to none.
   [[nodiscard]] const Arrival* matched(MPI_Message handle) const;
-  // The caller must hold the communicator by now.
-  Arrival redeem(MPI_Message handle);
-
-  void forget(MPI_Comm comm);
-
- private:
+  // The communicator is held until this has been dropped.
   struct Matched {
     Arrival arrival;
     Holds<MPI_Comm>::Hold hold;
   };
+  Matched redeem(MPI_Message handle);
 
+  void forget(MPI_Comm comm);
+
+ private:
   std::deque<Arrival>::iterator find(const Envelope& wanted);
 
   MPI_Comm private_comm_;

@@ -18,7 +18,7 @@ Task pack_whole(Station& station, const Buffer& buffer, Spot spot) {
 }  // namespace
 
 void run_locally(Office& office, Task task) {
-  struct LocalJob final : Job {
+  struct LocalJob final : EngineJob {
     void end(std::exception_ptr thrown) noexcept override {
       failure = std::move(thrown);
       done.store(true, std::memory_order_release);
@@ -26,7 +26,7 @@ void run_locally(Office& office, Task task) {
     std::exception_ptr failure;
     std::atomic<bool> done = false;  // its release store follows the failure
   } job;
-  office.progress.start(std::move(task), job);
+  office.engine.start(std::move(task), job);
   advance_until(office, [&] { return job.done.load(std::memory_order_acquire); });
   if (job.failure) std::rethrow_exception(job.failure);
 }
@@ -36,14 +36,14 @@ void Exchange::start() {
     return index == 0 ? receive_message(office_, *incoming, delivery, failure)
                       : send_message(office_, *outgoing, mode, failure);
   };
-  office_.progress.start(incoming && outgoing ? overlap(2, 2, half) : half(incoming ? 0 : 1), *this);
+  office_.engine.start(incoming && outgoing ? overlap(2, 2, half) : half(incoming ? 0 : 1), *this);
 }
 
 int Exchange::run(MPI_Status* status) {
   start();
-  advance_until(office_, [this] { return done_.load(std::memory_order_acquire); });
+  advance_until(office_, [this] { return is_done(); });
   delivery.write(status);
-  return raise_failure(comm(), failure);
+  return office_.raise(message(), failure);
 }
 
 void Exchange::copy_outgoing() {
@@ -59,7 +59,7 @@ void Exchange::copy_outgoing() {
 }
 
 void Exchange::cancel() {
-  if (incoming && incoming->unmatched != nullptr) office_.wire.cancel(*incoming->unmatched);
+  if (incoming && incoming->unmatched != nullptr) incoming->unmatched->cancel();
 }
 
 void Exchange::end(std::exception_ptr unexpected) noexcept {

@@ -7,14 +7,14 @@
 #include <optional>
 
 #include "api/errors.hpp"
+#include "api/p2p/engine.hpp"
 #include "api/p2p/message.hpp"
 #include "api/p2p/office.hpp"
-#include "api/p2p/progress.hpp"
 #include "api/p2p/receiving.hpp"
 
 namespace trimtab {
 
-class Exchange : public Job {
+class Exchange : public EngineJob {
  public:
   explicit Exchange(Office& office) : office_{office} {}
 
@@ -28,7 +28,9 @@ class Exchange : public Job {
   void cancel();
 
   void end(std::exception_ptr unexpected) noexcept override;
-  [[nodiscard]] MPI_Comm comm() const { return outgoing ? outgoing->call.comm : incoming->message.call.comm; }
+  [[nodiscard]] bool is_done() const { return done_.load(std::memory_order_acquire); }
+  // One of the two; they have the same communicator.
+  [[nodiscard]] const Message& message() const { return outgoing ? *outgoing : incoming->message; }
 
   std::optional<Message> outgoing;
   SendMode mode = SendMode::standard;
@@ -50,7 +52,7 @@ void advance_until(Office& office, const Condition& condition) {
   const auto waiting = [&]() -> Task {
     for (bool holds = condition(); !holds;) {
       co_await Until{[&] {
-        const bool moved = office.progress.advance();
+        const bool moved = office.engine.advance();
         holds = condition();
         return moved || holds;
       }};

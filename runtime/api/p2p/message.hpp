@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "api/arguments.hpp"
-#include "api/communicators.hpp"
 #include "api/holds.hpp"
+#include "api/peers.hpp"
 #include "datatype/buffer.hpp"
 #include "transport/wire.hpp"
 
@@ -27,7 +27,7 @@ struct MessageCall {
 
 Buffer bytes_at(const void* base, std::size_t bytes, const Location& location = {});
 
-// Those arguments once read. It keeps their handles alive.
+// Those arguments once read. It keeps the datatype alive.
 struct Message {
   // `driver` may be null. Looks at neither the communicator nor the peer.
   Message(const MessageCall& given, Handles& handles, Driver* driver);
@@ -37,16 +37,13 @@ struct Message {
   [[nodiscard]] std::size_t bytes() const { return buffer.packed_bytes(); }
   [[nodiscard]] bool on_host() const { return cpu_can_access(buffer.location.kind); }
   [[nodiscard]] Parcel parcel() const;
-  [[nodiscard]] bool is_stranger(int peer) const { return comm->world_rank_of(peer) == MPI_UNDEFINED; }
 
   MessageCall call;
   Buffer buffer;
   std::size_t float_bytes = 0;
   const Datatype* type = nullptr;
   std::optional<Holds<MPI_Datatype>::Hold> type_hold;
-  // Set by Office::address.
-  const Communicator* comm = nullptr;
-  std::optional<Holds<MPI_Comm>::Hold> comm_hold;
+  std::shared_ptr<const Peers> peers;  // set by Office::address
 };
 
 }  // namespace trimtab

@@ -1,10 +1,8 @@
 #include "api/p2p/mpi_wire.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
-#include "api/as_bytes.hpp"
 #include "api/open_mpi.hpp"
 
 namespace trimtab {
@@ -27,14 +25,7 @@ MpiWire::MpiWire() {
 
 MpiWire::~MpiWire() { open_mpi().comm_free(&comm_); }
 
-template <typename Start>
-void MpiWire::post(const Parcel& parcel, bool is_private, Receipt& receipt, const Start& start) {
-  int count = static_cast<int>(parcel.count);
-  auto type = static_cast<MPI_Datatype>(parcel.type);
-  std::optional<AsBytes> as_bytes;
-  if (type == nullptr) as_bytes.emplace(parcel.count, count, type);
-  MPI_Request request = MPI_REQUEST_NULL;
-  const int status = start(parcel.base, count, type, &request);
+void MpiWire::track(int status, MPI_Request request, bool is_private, Receipt& receipt) {
   receipt = {.pending = status == MPI_SUCCESS, .reported = !is_private, .error = status};
   if (!receipt.pending) return;
   requests_.push_back(request);
@@ -45,37 +36,25 @@ void MpiWire::send(const Parcel& parcel, Route route, Receipt& receipt) {
   send(parcel, {comm_, route.peer, route.tag}, SendMode::standard, receipt);
 }
 
-void MpiWire::receive(const Parcel& parcel, Route route, Receipt& receipt) {
-  receive(parcel, Envelope{comm_, route.peer, route.tag}, receipt);
-}
-
 void MpiWire::send(const Parcel& parcel, const Envelope& envelope, SendMode mode, Receipt& receipt) {
-  post(parcel, envelope.comm == comm_, receipt, [&](void* base, int count, MPI_Datatype type, MPI_Request* request) {
-    return isend_function(mode)(base, count, type, envelope.peer, envelope.tag, envelope.comm, request);
-  });
+  const MpiParcel data{parcel};
+  MPI_Request request = MPI_REQUEST_NULL;
+  const int status =
+      isend_function(mode)(parcel.base, data.count, data.type, envelope.peer, envelope.tag, envelope.comm, &request);
+  track(status, request, envelope.comm == comm_, receipt);
 }
 
-void MpiWire::receive(const Parcel& parcel, const Envelope& envelope, Receipt& receipt) {
-  post(parcel, envelope.comm == comm_, receipt, [&](void* base, int count, MPI_Datatype type, MPI_Request* request) {
-    return open_mpi().irecv(base, count, type, envelope.peer, envelope.tag, envelope.comm, request);
-  });
-}
-
-void MpiWire::receive(const Parcel& parcel, MPI_Message message, Receipt& receipt) {
-  post(parcel, false, receipt, [&](void* base, int count, MPI_Datatype type, MPI_Request* request) {
-    return open_mpi().imrecv(base, count, type, &message, request);
-  });
-}
-
-void MpiWire::cancel(const Receipt& receipt) {
-  const auto found = std::ranges::find(pending_, &receipt, &Pending::receipt);
-  if (found != pending_.end()) open_mpi().cancel(&requests_[found - pending_.begin()]);
+void MpiWire::receive(const Parcel& parcel, Route route, Receipt& receipt) {
+  const MpiParcel room{parcel};
+  MPI_Request request = MPI_REQUEST_NULL;
+  const int status = open_mpi().irecv(parcel.base, room.count, room.type, route.peer, route.tag, comm_, &request);
+  track(status, request, true, receipt);
 }
 
 void MpiWire::abandon(Receipt& receipt) noexcept {
-  cancel(receipt);
   const auto found = std::ranges::find(pending_, &receipt, &Pending::receipt);
   const auto request = requests_.begin() + (found - pending_.begin());
+  open_mpi().cancel(&*request);
   open_mpi().request_free(&*request);
   requests_.erase(request);
   pending_.erase(found);
@@ -89,16 +68,13 @@ void MpiWire::poll() {
   int ended = 0;
   const int outcome = open_mpi().testsome(static_cast<int>(requests_.size()), requests_.data(), &ended, indices_.data(),
                                           statuses_.data());
-  if (ended <= 0 && outcome == MPI_SUCCESS) return;
+  if (ended <= 0) return;
 
   bool is_first_error = true;  // which is the only one that Open MPI tells a handler of
   for (int place = 0; place < ended; ++place) {
     const MPI_Status& status = statuses_[place];
     const Pending& entry = pending_[indices_[place]];
-    *entry.receipt = {.cancelled = status._cancelled != 0,
-                      .source = status.MPI_SOURCE,
-                      .tag = status.MPI_TAG,
-                      .bytes = bytes_in(status)};
+    *entry.receipt = receipt_of(status);
     if (outcome == MPI_SUCCESS || status.MPI_ERROR == MPI_SUCCESS) continue;
     entry.receipt->error = status.MPI_ERROR;
     entry.receipt->reported = std::exchange(is_first_error, false) && !entry.is_private;
@@ -106,10 +82,7 @@ void MpiWire::poll() {
 
   std::size_t kept = 0;
   for (std::size_t index = 0; index < requests_.size(); ++index) {
-    Receipt& receipt = *pending_[index].receipt;
-    // Along with a failed request, Open MPI frees any that another thread has just found too long, without a word.
-    if (receipt.pending && requests_[index] == MPI_REQUEST_NULL) receipt = {.error = MPI_ERR_TRUNCATE};
-    if (!receipt.pending) continue;
+    if (!pending_[index].receipt->pending) continue;
     requests_[kept] = requests_[index];
     pending_[kept++] = pending_[index];
   }

@@ -1,10 +1,12 @@
-// All the requests that trimtab has with Open MPI, on its private communicator and on the application's.
+// The messages on trimtab's private communicator, and its sends on the application's.
 #pragma once
 
 #include <mpi.h>
 
+#include <optional>
 #include <vector>
 
+#include "api/as_bytes.hpp"
 #include "api/p2p/message.hpp"
 #include "transport/wire.hpp"
 
@@ -21,6 +23,25 @@ decltype(&PMPI_Isend) isend_function(SendMode mode);
 
 // The fields of a status are fixed by Open MPI's binary interface, and reading them is faster than asking.
 inline std::size_t bytes_in(const MPI_Status& status) { return status._ucount; }
+
+inline Receipt receipt_of(const MPI_Status& status) {
+  return {.cancelled = status._cancelled != 0,
+          .source = status.MPI_SOURCE,
+          .tag = status.MPI_TAG,
+          .bytes = bytes_in(status)};
+}
+
+// A parcel's count and datatype, as arguments for MPI.
+struct MpiParcel {
+  explicit MpiParcel(const Parcel& parcel)
+      : count{static_cast<int>(parcel.count)}, type{static_cast<MPI_Datatype>(parcel.type)} {
+    if (type == nullptr) as_bytes.emplace(parcel.count, count, type);
+  }
+
+  int count;
+  MPI_Datatype type;
+  std::optional<AsBytes> as_bytes;
+};
 
 // A call that Open MPI refuses ends its receipt at once.
 class MpiWire final : public Wire {
@@ -39,16 +60,12 @@ class MpiWire final : public Wire {
   void abandon(Receipt& receipt) noexcept override;
 
   void send(const Parcel& parcel, const Envelope& envelope, SendMode mode, Receipt& receipt);
-  void receive(const Parcel& parcel, const Envelope& envelope, Receipt& receipt);
-  void receive(const Parcel& parcel, MPI_Message message, Receipt& receipt);
-  void cancel(const Receipt& receipt);
 
   // Ends the receipts of the requests that have completed.
   void poll();
 
  private:
-  template <typename Start>
-  void post(const Parcel& parcel, bool is_private, Receipt& receipt, const Start& start);
+  void track(int status, MPI_Request request, bool is_private, Receipt& receipt);
 
   struct Pending {
     Receipt* receipt;

@@ -35,8 +35,9 @@ Office::Office(const Setup& setup)
               .ipc = setup.resources.ipc,
               .staging = world.staging(),
               .gate = Gate{setup.settings.staging_bytes / 2}},
+      conversations{wire, find_largest_tag() / 2 - 1},
       arrivals{wire.comm(), handles.comm_holds},
-      progress{wire, station.launcher, setup.settings.progress_thread},
+      engine{wire, station.batcher, setup.settings.progress_thread},
       statistics_{setup.statistics},
       own_plan_{communicators.find(MPI_COMM_WORLD).plan},
       plan_{own_plan_},
@@ -47,7 +48,21 @@ Office::Office(const Setup& setup)
              .cuda_aware = holds_for_all(MPI_COMM_WORLD, open_mpi_is_cuda_aware()),
              .eager_limit_bytes =
                  static_cast<std::size_t>(least(MPI_COMM_WORLD, static_cast<long long>(setup.settings.eager_bytes)))},
-      largest_tag_{find_largest_tag()} {}
+      largest_tag_{find_largest_tag()} {
+  check_mpi(PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &heir_));
+  world.drive_too([this] { engine.advance(); });
+}
+
+Office::~Office() {
+  world.drive_too({});
+  open_mpi().comm_free(&heir_);
+}
+
+int Office::raise(const Message& message, const Failure& failure) const {
+  MPI_Errhandler handler = failure ? message.peers->last_handler() : nullptr;
+  if (handler != nullptr) PMPI_Comm_set_errhandler(heir_, handler);
+  return raise_failure(handler != nullptr ? heir_ : message.call.comm, failure);
+}
 
 Message Office::read(const MessageCall& call) {
   // Tidying costs a question to the driver, which a program of short host messages should rarely pay for.
@@ -60,14 +75,13 @@ Message Office::read(const MessageCall& call) {
 
 bool Office::address(Message& message, End end) {
   const MessageCall& call = message.call;
-  if (message.comm != nullptr) return true;
+  if (message.peers) return true;
   if (!message.has_buffer() || call.comm == nullptr || call.comm == MPI_COMM_NULL) return false;
   const Communicator& comm = communicators.find(call.comm);
   const bool receives = end == End::receiver;
   if ((call.peer < 0 || call.peer >= comm.peers) && !(receives && call.peer == MPI_ANY_SOURCE)) return false;
   if ((call.tag < 0 || call.tag > largest_tag_) && !(receives && call.tag == MPI_ANY_TAG)) return false;
-  message.comm = &comm;
-  if (call.comm != MPI_COMM_WORLD) message.comm_hold.emplace(handles.comm_holds, call.comm);
+  message.peers = comm.correspondents;
   return true;
 }
 
@@ -81,7 +95,7 @@ Facts Office::guess(const Buffer& buffer, std::size_t bytes, int world_rank) con
   Facts facts = facts_towards(world_rank);
   facts.problem.bytes = bytes;
   facts.problem.memory = buffer.location.kind;
-  facts.dense = buffer.is_dense();
+  facts.problem.gaps = !buffer.is_dense();
   if (const Device* const device = buffer.location.device) {
     const Device::Identity identity = device->identity();
     facts.problem.mps = identity.mps;

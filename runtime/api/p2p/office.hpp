@@ -7,11 +7,13 @@
 
 #include "api/arguments.hpp"
 #include "api/communicators.hpp"
+#include "api/errors.hpp"
 #include "api/p2p/arrivals.hpp"
+#include "api/p2p/conversations.hpp"
+#include "api/p2p/engine.hpp"
 #include "api/p2p/message.hpp"
 #include "api/p2p/mpi_wire.hpp"
 #include "api/p2p/outbox.hpp"
-#include "api/p2p/progress.hpp"
 #include "api/statistics.hpp"
 #include "api/world.hpp"
 #include "coll/policy.hpp"
@@ -35,10 +37,13 @@ class Office {
 
   // Collective over MPI_COMM_WORLD.
   explicit Office(const Setup& setup);
+  Office(const Office&) = delete;
+  Office& operator=(const Office&) = delete;
+  ~Office();
 
   // These need no lock.
   Message read(const MessageCall& call);
-  // Finds and holds the communicator. False if that, the peer or the tag is not one that trimtab serves.
+  // Finds the communicator. False if that, the peer or the tag is not one that trimtab serves.
   bool address(Message& message, End end);
   [[nodiscard]] const Plan& plan() const { return *plan_; }
   [[nodiscard]] Facts facts_towards(int world_rank) const;
@@ -47,8 +52,8 @@ class Office {
   [[nodiscard]] std::size_t eager_limit_bytes() const { return facts_.eager_limit_bytes; }
   [[nodiscard]] bool keeps_outcomes() const { return statistics_ != nullptr || plan_ != own_plan_; }
   void record(const Outcome& outcome);
-
-  int next_conversation() { return conversation_ = conversation_ % (largest_tag_ / 2 - 1) + 1; }
+  // Tells the error handler of an addressed message's communicator, even one that has been freed.
+  [[nodiscard]] int raise(const Message& message, const Failure& failure) const;
 
   void use(const Plan* plan) { plan_ = plan != nullptr ? plan : own_plan_; }
   [[nodiscard]] const Outcome& last_outcome() const { return last_outcome_; }
@@ -59,10 +64,11 @@ class Office {
   MpiWire wire;
   Station station;
   Outbox outbox;
+  Conversations conversations;
   Arrivals arrivals;
   Scratch spare_landing;            // for the next blocking receive of a few bytes
   std::size_t pinned_landings = 0;  // those of receives that await their message
-  Progress progress;                // last, as its tasks use the others
+  Engine engine;                    // last, as its tasks use the others
 
  private:
   Statistics* statistics_;
@@ -70,8 +76,8 @@ class Office {
   const Plan* plan_;
   Facts facts_;
   int largest_tag_;
-  int conversation_ = 0;
-  Outcome last_outcome_;  // kept only for a plan given to use()
+  MPI_Comm heir_ = MPI_COMM_NULL;  // stands in for a freed communicator
+  Outcome last_outcome_;           // kept only for a plan given to use()
 };
 
 }  // namespace trimtab

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "api/open_mpi.hpp"
 #include "coll/entry.hpp"
@@ -28,7 +29,7 @@ Facts facts_of(const Office& office, const Offer& offer, const Party& receiver) 
   facts.announced = true;
   facts.ipc = sender.ipc && receiver.ipc;
   facts.source_exported = static_cast<bool>(offer.source.memory);
-  facts.dense = sender.dense && receiver.dense;
+  problem.gaps = !sender.dense || !receiver.dense;
   facts.floats = offer.float_bytes != 0;
   facts.kernels = sender.kernels && receiver.kernels;
   return facts;
@@ -78,27 +79,30 @@ class Receiving {
   // Takes the one message from the application's communicator: the data, or a descriptor.
   Task match() {
     const MessageCall& call = message_.call;
-    Posted posted{office_.wire};
+    Matching posted;
     Parcel room;
     if (const std::optional<Arrival>& arrival = receive_.arrival) {
       room = room_for(arrival->bytes, arrival->bytes);
-      office_.wire.receive(room, arrival->message, posted);
+      posted.post(room, arrival->message);
     } else {
       // Only a process of another job carries more than the limit.
-      const std::size_t strangers_bytes = message_.comm->has_strangers ? message_.bytes() : 0;
+      const std::size_t strangers_bytes = message_.peers->has_strangers() ? message_.bytes() : 0;
       room = room_for(descriptor_bytes, std::max(office_.eager_limit_bytes(), strangers_bytes));
-      office_.wire.receive(room, Envelope{call.comm, call.peer, call.tag}, posted);
+      posted.post(room, Envelope{call.comm, call.peer, call.tag});
       receive_.unmatched = &posted;
     }
     const std::size_t is_pinned = landing_.kind() == MemoryKind::pinned ? 1 : 0;
     office_.pinned_landings += is_pinned;
-    co_await posted.ended();
+    // A receive that is only being posted need not make Open MPI poll.
+    bool is_first_look = !receive_.arrival;
+    co_await Until{[&] { return !std::exchange(is_first_look, false) && posted.test(); }};
     office_.pinned_landings -= is_pinned;
     receive_.unmatched = nullptr;
 
     delivery_.cancelled = posted.cancelled;
     if (posted.cancelled) co_return;
-    if (posted.error == MPI_SUCCESS && posted.bytes == descriptor_bytes && !message_.is_stranger(posted.source)) {
+    if (posted.error == MPI_SUCCESS && posted.bytes == descriptor_bytes &&
+        !message_.peers->is_stranger(posted.source)) {
       receive_.arrival = {.envelope = {call.comm, posted.source, posted.tag},
                           .offer = read_offer(static_cast<const std::byte*>(room.base))};
       landing_ = {};
@@ -113,6 +117,8 @@ class Receiving {
   Task take_sent(const Offer& offer) {
     Line line{office_.wire, offer.rank, offer.conversation, End::receiver};
     co_await line.receive(room_for(offer.bytes, offer.bytes));
+    const Parcel last_word;
+    co_await line.send(last_word);
     if (landing_ && delivery_.bytes > 0) co_await unload();
   }
 
@@ -121,7 +127,7 @@ class Receiving {
     const Piece all{0, delivery_.bytes};
     Carriage carriage = Carriage::by_copy;
     if (!message_.on_host()) {
-      const Facts guess = office_.guess(message_.buffer, all.bytes, message_.comm->world_rank_of(delivery_.source));
+      const Facts guess = office_.guess(message_.buffer, all.bytes, message_.peers->world_rank_of(delivery_.source));
       if (const Choice* const choice = office_.plan().carrier(guess)) {
         carriage = entry(choice->algorithm).protocol.carriage;
       }
@@ -139,7 +145,8 @@ class Receiving {
 
   // A message from this rank to itself reaches the MPI library's own way up, such as GDRCopy.
   Task unload_natively() {
-    const Route self{office_.station.rank, 2 * office_.next_conversation()};
+    const Conversations::Number number{office_.conversations};
+    const Route self{office_.station.rank, 2 * number.value()};
     Posted received{office_.wire};
     Posted sent{office_.wire};
     office_.wire.receive(message_.parcel(), self, received);
@@ -239,7 +246,7 @@ std::optional<int> receive_straight(Office& office, Receive& receive, MPI_Status
   const MessageCall& call = message.call;
   if (!message.on_host() || !message.buffer.is_dense()) return {};
 
-  std::optional<Progress::Lock> lock{std::in_place, office.progress};
+  std::optional<Engine::Lock> lock{std::in_place, office.engine};
   const Envelope wanted{call.comm, call.peer, call.tag};
   if (office.arrivals.keeps(wanted)) return {};
   MessageCall posted = call;
@@ -251,7 +258,7 @@ std::optional<int> receive_straight(Office& office, Receive& receive, MPI_Status
   }
   MPI_Status seen{};
   int outcome = MPI_SUCCESS;
-  if (office.progress.is_threaded()) {  // another thread's probe must find the receive posted
+  if (office.engine.is_threaded()) {  // another thread's probe must find the receive posted
     MPI_Request request = MPI_REQUEST_NULL;
     check_mpi(open_mpi().irecv(posted.buffer, posted.count, posted.type, call.peer, call.tag, call.comm, &request));
     lock.reset();
@@ -262,8 +269,7 @@ std::optional<int> receive_straight(Office& office, Receive& receive, MPI_Status
   }
 
   const std::size_t bytes = bytes_in(seen);
-  if (outcome == MPI_SUCCESS && bytes == descriptor_bytes &&
-      office.communicators.find(call.comm).world_rank_of(seen.MPI_SOURCE) != MPI_UNDEFINED) {
+  if (outcome == MPI_SUCCESS && bytes == descriptor_bytes && !receive.message.peers->is_stranger(seen.MPI_SOURCE)) {
     receive.arrival = {.envelope = {call.comm, seen.MPI_SOURCE, seen.MPI_TAG},
                        .offer = read_offer(landing ? landing.data() : message.buffer.first_byte())};
     return {};
@@ -272,7 +278,7 @@ std::optional<int> receive_straight(Office& office, Receive& receive, MPI_Status
   delivery.write(status);
   if (landing) {
     copy_bytes(message.buffer.first_byte(), landing.data(), delivery.bytes);
-    const Progress::Lock again{office.progress};
+    const Engine::Lock again{office.engine};
     office.spare_landing = std::move(landing);
   }
   return outcome == MPI_SUCCESS && bytes > message.bytes() ? raise_failure(call.comm, {MPI_ERR_TRUNCATE}) : outcome;

@@ -8,110 +8,7 @@
 namespace trimtab {
 namespace {
 
-// The exchanges whose requests this thread's present call has freed.
-[[gnu::tls_model("initial-exec")]] thread_local constinit Requested* freed_here = nullptr;
-// Set while this thread tells Open MPI that an exchange has ended.
-[[gnu::tls_model("initial-exec")]] thread_local constinit bool is_ending = false;
-
-}  // namespace
-
-int Requested::hand_out(std::unique_ptr<Requested> exchange, MPI_Request* request) {
-  // Open MPI would raise an error returned from here on MPI_COMM_WORLD.
-  const auto on_query = [](void* self, MPI_Status* status) {
-    static_cast<Requested*>(self)->delivery.write(status);
-    return MPI_SUCCESS;
-  };
-  const auto on_cancel = [](void* self, int /*complete*/) {
-    auto& cancelled = *static_cast<Requested*>(self);
-    const Progress::Lock lock{cancelled.office_.progress};
-    cancelled.cancel();
-    return MPI_SUCCESS;
-  };
-  exchange->requests_.sweep();
-  check_mpi(PMPI_Grequest_start(on_query, on_free, on_cancel, exchange.get(), &exchange->handle_));
-  *request = exchange->handle_;
-  exchange.release()->start();
-  return MPI_SUCCESS;
-}
-
-void Requested::end(std::exception_ptr unexpected) noexcept {
-  Exchange::end(std::move(unexpected));
-  is_ending = true;
-  PMPI_Grequest_complete(handle_);
-  is_ending = false;
-}
-
-// Deleting an exchange may free a datatype or a communicator, and so run the application's callbacks. That waits until
-// Open MPI has returned.
-int Requested::on_free(void* self) {
-  auto* const exchange = static_cast<Requested*>(self);
-  if (is_ending) {
-    exchange->requests_.orphans_.emplace_back(exchange);
-    exchange->requests_.any_orphans_.store(true, std::memory_order_relaxed);
-  } else {
-    exchange->next_freed_ = std::exchange(freed_here, exchange);
-  }
-  return MPI_SUCCESS;
-}
-
-void Requests::sweep() {
-  if (!any_orphans_.load(std::memory_order_relaxed)) return;
-  std::vector<std::unique_ptr<Requested>> orphans;
-  {
-    const Progress::Lock lock{office_.progress};
-    orphans.swap(orphans_);
-    any_orphans_.store(false, std::memory_order_relaxed);
-  }
-  for (const auto& orphan : orphans) {
-    if (!orphan->failure.message.empty()) notify("a freed request failed: " + orphan->failure.message);
-  }
-}
-
-void Requests::add_persistent(MPI_Request handle, Persistent persistent) {
-  const Progress::Lock lock{office_.progress};
-  persistent_.emplace(handle, std::move(persistent));
-  any_persistent_.store(true, std::memory_order_relaxed);
-}
-
-Persistent* Requests::persistent(MPI_Request handle) {
-  if (!any_persistent_.load(std::memory_order_relaxed)) return nullptr;
-  const Progress::Lock lock{office_.progress};
-  const auto found = persistent_.find(handle);
-  return found == persistent_.end() ? nullptr : &found->second;
-}
-
-int Requests::free(MPI_Request* request) {
-  const auto free_quietly = [this](MPI_Request* handle) {
-    return complete(nullptr, 0, nullptr, [&] { return open_mpi().request_free(handle); });
-  };
-  if (request == nullptr || persistent(*request) == nullptr) return free_quietly(request);
-  const auto entry = [&] {
-    const Progress::Lock lock{office_.progress};
-    any_persistent_.store(persistent_.size() > 1, std::memory_order_relaxed);
-    return persistent_.extract(*request);
-  }();
-  if (entry.mapped().active != MPI_REQUEST_NULL) free_quietly(&entry.mapped().active);
-  return free_quietly(request);
-}
-
-Requests::Completion::Completion(Requests& owner, std::span<MPI_Request> requests)
-    : owner_{owner}, requests_{requests}, outer_freed_{std::exchange(freed_here, nullptr)} {
-  if (owner.any_persistent_.load(std::memory_order_relaxed)) {
-    for (std::size_t index = 0; index < requests.size(); ++index) {
-      Persistent* const persistent = owner.persistent(requests[index]);
-      if (persistent == nullptr || persistent->active == MPI_REQUEST_NULL) continue;
-      stand_ins_.push_back({index, std::exchange(requests[index], persistent->active), persistent});
-    }
-  }
-  if (requests.size() == 1) {
-    only_ = requests.front();
-  } else {
-    several_.assign(requests.begin(), requests.end());
-  }
-  owner.office_.progress.advance();
-}
-
-void Requests::Completion::write_error(const Tally& tally, std::size_t index, int error) const {
+void write_error(const Tally& tally, std::size_t index, int error) {
   if (tally.statuses == MPI_STATUSES_IGNORE) return;
   if (tally.indices == nullptr) {
     tally.statuses[index].MPI_ERROR = error;
@@ -121,28 +18,150 @@ void Requests::Completion::write_error(const Tally& tally, std::size_t index, in
   if (place != tally.indices + *tally.count) tally.statuses[place - tally.indices].MPI_ERROR = error;
 }
 
-int Requests::Completion::finish(int outcome, const Tally* tally) {
-  for (const auto& [index, handle, persistent] : stand_ins_) {
-    persistent->active = std::exchange(requests_[index], handle);
-  }
-  const std::span<const MPI_Request> given = requests_.size() == 1 ? std::span{&only_, 1} : std::span{several_};
+}  // namespace
 
-  for (Requested* next = std::exchange(freed_here, outer_freed_); next != nullptr;) {
-    const std::unique_ptr<Requested> exchange{std::exchange(next, next->next_freed_)};
-    if (!exchange->failure) continue;
-    const auto index = static_cast<std::size_t>(std::ranges::find(given, exchange->handle_) - given.begin());
-    if (index == given.size()) continue;
-    if (outcome == MPI_SUCCESS) {  // a call tells one handler, as Open MPI's do
-      for (std::size_t other = 0; tally != nullptr && other < given.size(); ++other) {
-        write_error(*tally, other, MPI_SUCCESS);
+// Deleting an exchange may free a datatype, and so run the application's callbacks. That waits for one of its calls.
+void Requested::end(std::exception_ptr unexpected) noexcept {
+  Exchange::end(std::move(unexpected));
+  PMPI_Grequest_complete(handle_);
+  if (!self_) return;
+  requests_.orphans_.push_back(std::move(self_));
+  requests_.any_orphans_.store(true, std::memory_order_relaxed);
+}
+
+// The exchanges that the program never completed must not go before their tasks.
+Requests::~Requests() { office_.engine.drop_jobs(); }
+
+int Requests::hand_out(std::unique_ptr<Requested> exchange, MPI_Request* request) {
+  // Open MPI would raise an error returned from here on MPI_COMM_WORLD.
+  const auto on_query = [](void* self, MPI_Status* status) {
+    static_cast<Requested*>(self)->delivery.write(status);
+    return MPI_SUCCESS;
+  };
+  // Open MPI calls this on whichever thread comes last, and some versions on both.
+  const auto on_free = [](void* /*self*/) { return MPI_SUCCESS; };
+  const auto on_cancel = [](void* self, int /*complete*/) {
+    static_cast<Requested*>(self)->cancel();
+    return MPI_SUCCESS;
+  };
+  sweep();
+  check_mpi(PMPI_Grequest_start(on_query, on_free, on_cancel, exchange.get(), &exchange->handle_));
+  *request = exchange->handle_;
+  const Engine::Lock lock{office_.engine};
+  (running_[*request] = std::move(exchange))->start();
+  return MPI_SUCCESS;
+}
+
+void Requests::sweep() {
+  if (!any_orphans_.load(std::memory_order_relaxed)) return;
+  std::vector<std::unique_ptr<Requested>> orphans;
+  {
+    const Engine::Lock lock{office_.engine};
+    orphans.swap(orphans_);
+    any_orphans_.store(false, std::memory_order_relaxed);
+  }
+  for (const auto& orphan : orphans) {
+    const Failure& failure = orphan->failure;
+    if (!failure || failure.reported) continue;
+    notify(fmt::format("a freed request failed with MPI error {}. {}", failure.error_class, failure.message));
+  }
+}
+
+void Requests::add_persistent(MPI_Request handle, Persistent persistent) {
+  const Engine::Lock lock{office_.engine};
+  persistent_.emplace(handle, std::move(persistent));
+}
+
+Persistent* Requests::persistent(MPI_Request handle) {
+  const Engine::Lock lock{office_.engine};
+  const auto found = persistent_.find(handle);
+  return found == persistent_.end() ? nullptr : &found->second;
+}
+
+void Requests::activate(Persistent& persistent, MPI_Request run) {
+  const Engine::Lock lock{office_.engine};
+  const auto found = running_.find(run);
+  persistent.active = run;
+  persistent.exchange = found != running_.end() ? found->second.get() : nullptr;
+}
+
+// Another thread may be waiting for the request, and Open MPI may have freed the handle of a persistent one's run.
+int Requests::cancel(MPI_Request* request) {
+  if (request == nullptr || *request == MPI_REQUEST_NULL) return open_mpi().cancel(request);
+  const Engine::Lock lock{office_.engine};
+  const Persistent* const own = persistent(*request);
+  if (own == nullptr) return open_mpi().cancel(request);
+  if (own->exchange != nullptr) own->exchange->cancel();
+  return MPI_SUCCESS;
+}
+
+int Requests::free(MPI_Request* request) {
+  if (request == nullptr) return open_mpi().request_free(request);
+  decltype(persistent_)::node_type own;
+  {
+    const Engine::Lock lock{office_.engine};
+    own = persistent_.extract(*request);
+    if (Running::node_type entry = running_.extract(*request)) {
+      Requested& exchange = *entry.mapped();
+      if (exchange.is_done()) {
+        orphans_.push_back(std::move(entry.mapped()));
+        any_orphans_.store(true, std::memory_order_relaxed);
+      } else {
+        exchange.self_ = std::move(entry.mapped());
       }
-      outcome = raise_failure(exchange->comm(), exchange->failure);
+    }
+  }
+  if (own && own.mapped().active != MPI_REQUEST_NULL) free(&own.mapped().active);
+  const int outcome = open_mpi().request_free(request);
+  sweep();
+  return outcome;
+}
+
+std::vector<Requests::Claim> Requests::claim(std::span<MPI_Request> requests) {
+  std::vector<Claim> claims;
+  const Engine::Lock lock{office_.engine};
+  if (running_.empty() && persistent_.empty()) return claims;
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    MPI_Request handle = requests[index];
+    if (handle == MPI_REQUEST_NULL) continue;
+    Persistent* const own = persistent_.empty() ? nullptr : persistent(handle);
+    if (own != nullptr) {
+      if (own->active == MPI_REQUEST_NULL) continue;
+      requests[index] = own->active;
+    }
+    Running::node_type entry = running_.extract(requests[index]);
+    if (entry) office_.engine.watch(*entry.mapped(), true);
+    if (entry || own != nullptr) claims.push_back({index, handle, own, std::move(entry)});
+  }
+  return claims;
+}
+
+int Requests::settle(std::span<Claim> claims, std::span<MPI_Request> requests, int outcome, const Tally* tally) {
+  {
+    const Engine::Lock lock{office_.engine};
+    for (auto& [index, handle, own, entry] : claims) {
+      const bool is_complete = requests[index] == MPI_REQUEST_NULL;
+      if (own != nullptr) requests[index] = handle;
+      if (own != nullptr && is_complete) activate(*own, MPI_REQUEST_NULL);
+      if (is_complete || !entry) continue;
+      office_.engine.watch(*entry.mapped(), false);
+      running_.insert(std::exchange(entry, {}));
+    }
+  }
+  for (const Claim& completed : claims) {
+    if (!completed.entry || !completed.entry.mapped()->failure) continue;
+    const Requested& exchange = *completed.entry.mapped();
+    if (outcome == MPI_SUCCESS) {  // a call tells one handler, as Open MPI's do
+      for (std::size_t index = 0; tally != nullptr && index < requests.size(); ++index) {
+        write_error(*tally, index, MPI_SUCCESS);
+      }
+      outcome = office_.raise(exchange.message(), exchange.failure);
     }
     if (tally == nullptr) continue;
-    write_error(*tally, index, exchange->failure.error_class);
+    write_error(*tally, completed.index, exchange.failure.error_class);
     outcome = MPI_ERR_IN_STATUS;
   }
-  owner_.sweep();
+  sweep();
   return outcome;
 }
 

@@ -13,7 +13,7 @@ namespace {
 // How the message's data travels if the sender does not wait to be asked for it.
 struct Carrier {
   Carrier(const Office& office, const Message& message)
-      : guess{office.guess(message.buffer, message.bytes(), message.comm->world_rank_of(message.call.peer))},
+      : guess{office.guess(message.buffer, message.bytes(), message.peers->world_rank_of(message.call.peer))},
         choice{office.plan().carrier(guess)} {}
 
   [[nodiscard]] Carriage carriage() const {
@@ -38,7 +38,7 @@ class Sending {
         failure_{failure},
         place_{office.outbox, message.call.comm, message.call.peer},
         own_{office.station, message.buffer},
-        peer_{message.comm->world_rank_of(message.call.peer)},
+        peer_{message.peers->world_rank_of(message.call.peer)},
         posted_{office.wire} {}
 
   Task run() {
@@ -76,7 +76,7 @@ class Sending {
   }
 
   Line open_line() {
-    offer_.conversation = office_.next_conversation();
+    offer_.conversation = number_.emplace(office_.conversations).value();
     return {office_.wire, peer_, offer_.conversation, End::sender};
   }
 
@@ -109,7 +109,10 @@ class Sending {
     Posted data{office_.wire};
     const Route route = open_line().outward();
     office_.wire.send(parcel, {office_.wire.comm(), route.peer, route.tag}, mode_, data);
-    if (data.error == MPI_SUCCESS) post_offer(Offer::State::sent);
+    if (data.error == MPI_SUCCESS) {
+      post_offer(Offer::State::sent);
+      number_->keep_until_released(peer_);
+    }
     co_await data.ended();
     note(data);
   }
@@ -134,6 +137,7 @@ class Sending {
   Outbox::Place place_;
   Endpoint own_;
   int peer_;  // its rank in MPI_COMM_WORLD
+  std::optional<Conversations::Number> number_;
   Scratch copy_;
   Offer offer_;
   std::array<std::byte, descriptor_bytes> descriptor_;  // NOLINT(*-member-init): filled by post_offer

@@ -1,8 +1,8 @@
-#include "p2p/launcher.hpp"
+#include "p2p/batcher.hpp"
 
 namespace trimtab {
 
-Task Launcher::run(Device& device, Transfer transfer) {
+Task Batcher::run(Device& device, Transfer transfer) {
   Ticket ticket{&device, transfer};
   waiting_.push_back(&ticket);
   co_await Until{[&] { return ticket.fence.has_value(); }};
@@ -15,7 +15,7 @@ Task Launcher::run(Device& device, Transfer transfer) {
   if (ticket.failure) std::rethrow_exception(ticket.failure);
 }
 
-void Launcher::flush() {
+void Batcher::flush() {
   while (!waiting_.empty()) {
     Device& device = *waiting_.front()->device;
     Device::Fence fence = 0;

@@ -1,4 +1,4 @@
-#include "api/p2p/progress.hpp"
+#include "api/p2p/engine.hpp"
 
 #include <dlfcn.h>
 
@@ -11,10 +11,12 @@
 namespace trimtab {
 namespace {
 
+constexpr int parked_jobs_per_turn = 4;
+
 using Callback = int (*)();
 
 // Open MPI's callbacks take no argument. Set while ours is registered.
-constinit Progress* called_back = nullptr;
+constinit Engine* called_back = nullptr;
 
 int on_progress() { return called_back->advance() ? 1 : 0; }
 
@@ -28,7 +30,7 @@ bool needs_progress_thread(bool asked_for) {
   return asked_for || callback_adder() == nullptr || callback_remover() == nullptr;
 }
 
-Progress::Progress(MpiWire& wire, Launcher& launcher, bool thread_asked_for) : wire_{wire}, launcher_{launcher} {
+Engine::Engine(MpiWire& wire, Batcher& batcher, bool thread_asked_for) : wire_{wire}, batcher_{batcher} {
   int threading = MPI_THREAD_SINGLE;
   PMPI_Query_thread(&threading);
   threaded_ = threading == MPI_THREAD_MULTIPLE;
@@ -45,64 +47,79 @@ Progress::Progress(MpiWire& wire, Launcher& launcher, bool thread_asked_for) : w
   callback_adder()(on_progress);
 }
 
-void Progress::stop() {
+void Engine::drop_jobs() {
   thread_ = {};
-  if (called_back != this) return;
-  callback_remover()(on_progress);
-  called_back = nullptr;
+  if (called_back == this) {
+    callback_remover()(on_progress);
+    called_back = nullptr;
+  }
+  for_each_job([](EngineJob& job) { job.task_.reset(); });
+  running_.clear();
+  parked_.clear();
+  busy_.store(false, std::memory_order_relaxed);
 }
 
 // The thread shares a core with the application, so it sleeps unless things are moving.
-void Progress::keep_advancing(const std::stop_token& stop) {
+void Engine::keep_advancing(const std::stop_token& stop) {
   using std::chrono::microseconds;
   while (!stop.stop_requested()) {
     if (!advance()) std::this_thread::sleep_for(microseconds{busy_.load(std::memory_order_relaxed) ? 10 : 200});
   }
 }
 
-void Progress::end(Running running) {
+void Engine::end(EngineJob& job) {
   std::exception_ptr failure;
   try {
-    const Task ended = std::move(running.task);
-    ended.get();
+    job.task_->get();
   } catch (...) {
     failure = std::current_exception();
   }
-  running.job->end(std::move(failure));
+  job.task_.reset();
+  job.end(std::move(failure));
 }
 
-void Progress::start(Task task, Job& job) {
+void Engine::start(Task task, EngineJob& job) {
   const Lock lock{*this};
-  trimtab::advance(task);
-  launcher_.flush_if_idle();
-  if (task.done()) {
-    end({std::move(task), &job});
+  trimtab::advance(job.task_.emplace(std::move(task)));
+  batcher_.flush_if_idle();
+  if (job.task_->done()) {
+    end(job);
     return;
   }
-  running_.push_back({std::move(task), &job});
+  job.parked_ = job.is_idle();
+  std::list<EngineJob*>& jobs = job.parked_ ? parked_ : running_;
+  job.place_ = jobs.insert(jobs.end(), &job);
   busy_.store(true, std::memory_order_relaxed);
 }
 
-bool Progress::advance_tasks() {
+void Engine::watch(EngineJob& job, bool watched) {
+  job.watched_ = watched;
+  if (watched && std::exchange(job.parked_, false)) running_.splice(running_.end(), parked_, job.place_);
+}
+
+bool Engine::advance_tasks() {
   std::unique_lock attempt{mutex_, std::defer_lock};
   if ((threaded_ && !attempt.try_lock()) || depth_ > 0) return false;
   const Lock lock{*this};
   wire_.poll();
+  for (int turn = 0; turn < parked_jobs_per_turn && !parked_.empty(); ++turn) {
+    parked_.front()->parked_ = false;
+    running_.splice(running_.end(), parked_, parked_.begin());
+  }
   bool moved = false;
-  std::size_t kept = 0;
-  // By index, because an error handler may start a job meanwhile.
-  for (std::size_t index = 0; index < running_.size(); ++index) {
-    Running running = std::move(running_[index]);
-    moved |= trimtab::advance(running.task);
-    if (running.task.done()) {
-      end(std::move(running));
-    } else {
-      running_[kept++] = std::move(running);
+  for (auto next = running_.begin(); next != running_.end();) {
+    EngineJob& job = **next++;
+    moved |= trimtab::advance(*job.task_);
+    if (job.task_->done()) {
+      running_.erase(job.place_);
+      end(job);
+    } else if (!job.watched_ && job.is_idle()) {
+      job.parked_ = true;
+      parked_.splice(parked_.end(), running_, job.place_);
     }
   }
-  running_.erase(running_.begin() + static_cast<std::ptrdiff_t>(kept), running_.end());
-  launcher_.flush();
-  busy_.store(kept > 0, std::memory_order_relaxed);
+  batcher_.flush();
+  busy_.store(!running_.empty() || !parked_.empty(), std::memory_order_relaxed);
   return moved;
 }
 

@@ -11,7 +11,7 @@
 
 namespace trimtab {
 
-class Launcher {
+class Batcher {
  public:
   // Ends when the transfer is done, which takes a flush first.
   Task run(Device& device, Transfer transfer);

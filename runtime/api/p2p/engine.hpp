@@ -1,0 +1,100 @@
+// Keeps the messages under way moving, also while the application is in an MPI call that trimtab does not see.
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "api/p2p/mpi_wire.hpp"
+#include "core/task.hpp"
+#include "p2p/batcher.hpp"
+
+namespace trimtab {
+
+class EngineJob {
+ public:
+  virtual ~EngineJob() = default;
+  // Called under the lock, and last: the job may be gone as soon as it has said that it is done.
+  virtual void end(std::exception_ptr failure) noexcept = 0;
+  // Whether it waits for something that may be far off, so that a look now and then will do.
+  [[nodiscard]] virtual bool is_idle() const { return false; }
+
+ private:
+  friend class Engine;
+
+  std::optional<Task> task_;
+  std::list<EngineJob*>::iterator place_;
+  bool parked_ = false;
+  bool watched_ = false;
+};
+
+// Whether a thread has to stand in for Open MPI's progress callback, which is no public interface. MPI must then be
+// initialised with MPI_THREAD_MULTIPLE.
+bool needs_progress_thread(bool asked_for);
+
+// One at a time in a process.
+class Engine {
+ public:
+  // Guards all state of point-to-point calls. Nothing waits for a peer while it is held.
+  class Lock {
+   public:
+    explicit Lock(Engine& engine) : engine_{engine} {
+      if (engine.threaded_) engine.mutex_.lock();
+      ++engine.depth_;
+    }
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock() {
+      --engine_.depth_;
+      if (engine_.threaded_) engine_.mutex_.unlock();
+    }
+
+   private:
+    Engine& engine_;
+  };
+
+  Engine(MpiWire& wire, Batcher& batcher, bool thread_asked_for);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine() { drop_jobs(); }
+
+  [[nodiscard]] bool is_threaded() const { return threaded_; }
+
+  // For good, with the tasks that have not ended.
+  void drop_jobs();
+
+  // Runs the task as far as it goes now, and the rest later.
+  void start(Task task, EngineJob& job);
+
+  // Gives the tasks a turn, unless another call is doing so. Returns whether any moved.
+  bool advance() { return busy_.load(std::memory_order_relaxed) && advance_tasks(); }
+
+  // These two are for use under the lock. A job that the program is waiting for gets a turn every time, even if idle.
+  void watch(EngineJob& job, bool watched);
+  template <typename Visit>
+  void for_each_job(const Visit& visit) {
+    for (const std::list<EngineJob*>* const jobs : {&running_, &parked_}) {
+      for (EngineJob* const job : *jobs) visit(*job);
+    }
+  }
+
+ private:
+  bool advance_tasks();
+  void keep_advancing(const std::stop_token& stop);
+  static void end(EngineJob& job);
+
+  MpiWire& wire_;
+  Batcher& batcher_;
+  bool threaded_ = false;
+  std::recursive_mutex mutex_;  // recursive, because Open MPI calls back from within the calls made under it
+  int depth_ = 0;
+  std::list<EngineJob*> running_;
+  std::list<EngineJob*> parked_;    // the idle ones, which take turns
+  std::atomic<bool> busy_ = false;  // says that there are jobs; the lock does the ordering
+  std::jthread thread_;
+};
+
+}  // namespace trimtab

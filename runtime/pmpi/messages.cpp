@@ -72,6 +72,11 @@ TRIMTAB_SEND_MODE(SendMode::buffered, Bsend, bsend)
 TRIMTAB_SEND_MODE(SendMode::synchronous, Ssend, ssend)
 TRIMTAB_SEND_MODE(SendMode::ready, Rsend, rsend)
 
+TRIMTAB_ENTRY_POINT(Buffer_detach, (void* buffer, int* size), (buffer, size)) {
+  if (PointToPoint* const own = point_to_point()) own->post_sends();
+  return open_mpi().buffer_detach(buffer, size);
+}
+
 TRIMTAB_MESSAGE_CALL(
     Recv, recv, (void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status* status),
     (buf, count, datatype, source, tag, comm, status), receive({buf, count, datatype, source, tag, comm}, status))

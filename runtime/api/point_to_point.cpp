@@ -7,6 +7,7 @@
 #include "api/p2p/exchange.hpp"
 #include "api/p2p/receiving.hpp"
 #include "api/p2p/sending.hpp"
+#include "api/p2p/straight.hpp"
 
 namespace trimtab {
 namespace {
@@ -36,41 +37,46 @@ int PointToPoint::perform(Ending ending, const Fill& fill) {
   return requests_.hand_out(std::move(exchange), ending.request);
 }
 
-int PointToPoint::send(const MessageCall& call, SendMode mode) noexcept {
+template <typename Straight>
+int PointToPoint::send(const MessageCall& call, SendMode mode, Ending ending, const Straight& straight) noexcept {
   return guarded(call.comm, [&] {
-    Message message = office_.read(call);
-    if (goes_straight(office_, message)) {
-      return send_function(mode)(call.buffer, call.count, call.type, call.peer, call.tag, call.comm);
-    }
-    return perform(Ending::blocking(MPI_STATUS_IGNORE), [&](Exchange& exchange) {
+    const Glance glance{office_, call};
+    if (is_short_host_send(office_, glance) || (!ending.blocks && ending.request == nullptr)) return straight();
+    Message message = office_.read(call, glance.known_location());
+    if (goes_straight(office_, message)) return straight();
+    return perform(ending, [&](Exchange& exchange) {
       exchange.outgoing.emplace(std::move(message));
       exchange.mode = mode;
     });
   });
 }
 
+int PointToPoint::send(const MessageCall& call, SendMode mode) noexcept {
+  return send(call, mode, Ending::blocking(MPI_STATUS_IGNORE),
+              [&] { return send_function(mode)(call.buffer, call.count, call.type, call.peer, call.tag, call.comm); });
+}
+
 int PointToPoint::start_send(const MessageCall& call, SendMode mode, MPI_Request* request) noexcept {
-  return guarded(call.comm, [&] {
-    Message message = office_.read(call);
-    if (request == nullptr || goes_straight(office_, message)) {
-      return isend_function(mode)(call.buffer, call.count, call.type, call.peer, call.tag, call.comm, request);
-    }
-    return perform(Ending::later(request), [&](Exchange& exchange) {
-      exchange.outgoing.emplace(std::move(message));
-      exchange.mode = mode;
-    });
+  return send(call, mode, Ending::later(request), [&] {
+    return isend_function(mode)(call.buffer, call.count, call.type, call.peer, call.tag, call.comm, request);
   });
 }
 
 int PointToPoint::receive(const MessageCall& call, MPI_Status* status) noexcept {
   return guarded(call.comm, [&] {
-    Receive receive{office_.read(call)};
-    if (!office_.address(receive.message, End::receiver)) {
+    const Glance glance{office_, call};
+    std::unique_ptr<Receive> receive;
+    if (glance.is_on_host()) {
+      if (const std::optional<int> outcome = receive_straight(office_, call, glance.bytes, status, receive)) {
+        return *outcome;
+      }
+    }
+    if (!receive) receive = std::make_unique<Receive>(office_.read(call, glance.known_location()));
+    if (!office_.address(receive->message, End::receiver)) {
       return open_mpi().recv(call.buffer, call.count, call.type, call.peer, call.tag, call.comm, status);
     }
-    if (const std::optional<int> outcome = receive_straight(office_, receive, status)) return *outcome;
     return perform(Ending::blocking(status),
-                   [&](Exchange& exchange) { exchange.incoming.emplace(std::move(receive)); });
+                   [&](Exchange& exchange) { exchange.incoming.emplace(std::move(*receive)); });
   });
 }
 

@@ -76,6 +76,9 @@ class PointToPoint {
   // Runs the exchange that `fill` describes, or hands it out.
   template <typename Fill>
   int perform(Ending ending, const Fill& fill);
+  // `straight` makes Open MPI's call.
+  template <typename Straight>
+  int send(const MessageCall& call, SendMode mode, Ending ending, const Straight& straight) noexcept;
   template <typename Predicate>
   void await_exchanges(const Predicate& is_awaited);
   void meet_all_ranks();

@@ -43,7 +43,7 @@ int Exchange::run(MPI_Status* status) {
   start();
   advance_until(office_, [this] { return is_done(); });
   delivery.write(status);
-  return office_.raise(message(), failure);
+  return raise();
 }
 
 void Exchange::copy_outgoing() {

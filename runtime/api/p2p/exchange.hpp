@@ -28,6 +28,7 @@ class Exchange : public EngineJob {
   void cancel();
 
   void end(std::exception_ptr unexpected) noexcept override;
+  [[nodiscard]] int raise() const { return office_.raise(message().call.comm, *message().peers, failure); }
   [[nodiscard]] bool is_done() const { return done_.load(std::memory_order_acquire); }
   // One of the two; they have the same communicator.
   [[nodiscard]] const Message& message() const { return outgoing ? *outgoing : incoming->message; }

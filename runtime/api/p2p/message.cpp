@@ -7,7 +7,7 @@ Buffer bytes_at(const void* base, std::size_t bytes, const Location& location) {
   return {displace(base, 0), &one_byte, bytes, location};
 }
 
-Message::Message(const MessageCall& given, Handles& handles, Driver* driver)
+Message::Message(const MessageCall& given, Handles& handles, Driver* driver, const Location* known)
     : call{given}, type{handles.datatypes.predefined(given.type)} {
   if (call.count < 0) return;
   if (type == nullptr) {
@@ -21,7 +21,7 @@ Message::Message(const MessageCall& given, Handles& handles, Driver* driver)
   }
   Buffer described{static_cast<std::byte*>(call.buffer), type->layout.get(), static_cast<std::size_t>(call.count)};
   if (described.first_byte() == nullptr) return;
-  if (driver != nullptr) described.location = locate(described, *driver);
+  if (driver != nullptr) described.location = known != nullptr ? *known : locate(described, *driver);
   buffer = described;
   float_bytes = type->layout->float_bytes();
 }

@@ -29,8 +29,8 @@ Buffer bytes_at(const void* base, std::size_t bytes, const Location& location = 
 
 // Those arguments once read. It keeps the datatype alive.
 struct Message {
-  // `driver` may be null. Looks at neither the communicator nor the peer.
-  Message(const MessageCall& given, Handles& handles, Driver* driver);
+  // The driver, which may be null, is asked unless the location is `known`. Looks at neither communicator nor peer.
+  Message(const MessageCall& given, Handles& handles, Driver* driver, const Location* known);
 
   // False if the buffer's arguments are not ones that MPI accepts.
   [[nodiscard]] bool has_buffer() const { return static_cast<bool>(buffer); }

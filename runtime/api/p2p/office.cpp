@@ -58,18 +58,15 @@ Office::~Office() {
   open_mpi().comm_free(&heir_);
 }
 
-int Office::raise(const Message& message, const Failure& failure) const {
-  MPI_Errhandler handler = failure ? message.peers->last_handler() : nullptr;
+int Office::raise(MPI_Comm comm, const Peers& peers, const Failure& failure) const {
+  MPI_Errhandler handler = failure ? peers.last_handler() : nullptr;
   if (handler != nullptr) PMPI_Comm_set_errhandler(heir_, handler);
-  return raise_failure(handler != nullptr ? heir_ : message.call.comm, failure);
+  return raise_failure(handler != nullptr ? heir_ : comm, failure);
 }
 
-Message Office::read(const MessageCall& call) {
-  // Tidying costs a question to the driver, which a program of short host messages should rarely pay for.
-  [[gnu::tls_model("initial-exec")]] thread_local constinit unsigned calls = 0;
-  Message message{call, handles, station.driver};
-  const bool is_large = message.has_buffer() && message.bytes() > always_carried_bytes;
-  if (station.ipc != nullptr && (is_large || ++calls % 16 == 0)) station.ipc->tidy();
+Message Office::read(const MessageCall& call, const Location* known) {
+  Message message{call, handles, station.driver, known};
+  if (known == nullptr && message.has_buffer()) tidy(message.bytes());
   return message;
 }
 

@@ -42,7 +42,12 @@ class Office {
   ~Office();
 
   // These need no lock.
-  Message read(const MessageCall& call);
+  Message read(const MessageCall& call, const Location* known = nullptr);
+  // Lets go of freed GPU memory. That takes a question to the driver, which short messages should rarely pay for.
+  void tidy(std::size_t message_bytes) const {
+    [[gnu::tls_model("initial-exec")]] thread_local constinit unsigned calls = 0;
+    if (station.ipc != nullptr && (message_bytes > always_carried_bytes || ++calls % 16 == 0)) station.ipc->tidy();
+  }
   // Finds the communicator. False if that, the peer or the tag is not one that trimtab serves.
   bool address(Message& message, End end);
   [[nodiscard]] const Plan& plan() const { return *plan_; }
@@ -52,8 +57,8 @@ class Office {
   [[nodiscard]] std::size_t eager_limit_bytes() const { return facts_.eager_limit_bytes; }
   [[nodiscard]] bool keeps_outcomes() const { return statistics_ != nullptr || plan_ != own_plan_; }
   void record(const Outcome& outcome);
-  // Tells the error handler of an addressed message's communicator, even one that has been freed.
-  [[nodiscard]] int raise(const Message& message, const Failure& failure) const;
+  // Tells the error handler of a communicator, even of one that has been freed.
+  [[nodiscard]] int raise(MPI_Comm comm, const Peers& peers, const Failure& failure) const;
 
   void use(const Plan* plan) { plan_ = plan != nullptr ? plan : own_plan_; }
   [[nodiscard]] const Outcome& last_outcome() const { return last_outcome_; }

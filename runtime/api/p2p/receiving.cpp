@@ -4,7 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "api/open_mpi.hpp"
 #include "coll/entry.hpp"
 #include "coll/registry.hpp"
 #include "p2p/rendezvous.hpp"
@@ -224,14 +223,6 @@ class Receiving {
 
 }  // namespace
 
-void Delivery::write(MPI_Status* status) const {
-  if (status == MPI_STATUS_IGNORE) return;
-  status->MPI_SOURCE = source;
-  status->MPI_TAG = tag;
-  status->_ucount = bytes;
-  status->_cancelled = cancelled ? 1 : 0;
-}
-
 Task receive_message(Office& office, Receive& receive, Delivery& delivery, Failure& failure) {
   try {
     Receiving receiving{office, receive, delivery, failure};
@@ -239,49 +230,6 @@ Task receive_message(Office& office, Receive& receive, Delivery& delivery, Failu
   } catch (...) {
     failure = failure_of(std::current_exception());
   }
-}
-
-std::optional<int> receive_straight(Office& office, Receive& receive, MPI_Status* status) {
-  const Message& message = receive.message;
-  const MessageCall& call = message.call;
-  if (!message.on_host() || !message.buffer.is_dense()) return {};
-
-  std::optional<Engine::Lock> lock{std::in_place, office.engine};
-  const Envelope wanted{call.comm, call.peer, call.tag};
-  if (office.arrivals.keeps(wanted)) return {};
-  MessageCall posted = call;
-  Scratch landing;
-  if (message.bytes() < descriptor_bytes) {
-    landing = std::move(office.spare_landing);
-    if (!landing) landing = office.station.pool.on_host(office.eager_limit_bytes());
-    posted = {landing.data(), static_cast<int>(office.eager_limit_bytes()), MPI_BYTE};
-  }
-  MPI_Status seen{};
-  int outcome = MPI_SUCCESS;
-  if (office.engine.is_threaded()) {  // another thread's probe must find the receive posted
-    MPI_Request request = MPI_REQUEST_NULL;
-    check_mpi(open_mpi().irecv(posted.buffer, posted.count, posted.type, call.peer, call.tag, call.comm, &request));
-    lock.reset();
-    outcome = open_mpi().wait(&request, &seen);
-  } else {
-    lock.reset();
-    outcome = open_mpi().recv(posted.buffer, posted.count, posted.type, call.peer, call.tag, call.comm, &seen);
-  }
-
-  const std::size_t bytes = bytes_in(seen);
-  if (outcome == MPI_SUCCESS && bytes == descriptor_bytes && !receive.message.peers->is_stranger(seen.MPI_SOURCE)) {
-    receive.arrival = {.envelope = {call.comm, seen.MPI_SOURCE, seen.MPI_TAG},
-                       .offer = read_offer(landing ? landing.data() : message.buffer.first_byte())};
-    return {};
-  }
-  const Delivery delivery{seen.MPI_SOURCE, seen.MPI_TAG, std::min(bytes, message.bytes())};
-  delivery.write(status);
-  if (landing) {
-    copy_bytes(message.buffer.first_byte(), landing.data(), delivery.bytes);
-    const Engine::Lock again{office.engine};
-    office.spare_landing = std::move(landing);
-  }
-  return outcome == MPI_SUCCESS && bytes > message.bytes() ? raise_failure(call.comm, {MPI_ERR_TRUNCATE}) : outcome;
 }
 
 }  // namespace trimtab

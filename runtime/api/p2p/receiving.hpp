@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <optional>
+#include <utility>
 
 #include "api/errors.hpp"
 #include "api/p2p/arrivals.hpp"
@@ -21,10 +22,18 @@ struct Delivery {
   bool cancelled = false;
 
   // Leaves MPI_ERROR alone.
-  void write(MPI_Status* status) const;
+  void write(MPI_Status* status) const {
+    if (status == MPI_STATUS_IGNORE) return;
+    status->MPI_SOURCE = source;
+    status->MPI_TAG = tag;
+    status->_ucount = bytes;
+    status->_cancelled = cancelled ? 1 : 0;
+  }
 };
 
 struct Receive {
+  explicit Receive(Message read) : message{std::move(read)} {}
+
   Message message;
   std::optional<Arrival> arrival;  // if it is matched from the start
   Matching* unmatched = nullptr;   // set while it can be cancelled
@@ -32,9 +41,5 @@ struct Receive {
 
 // Is posted at its first step, and releases the sender whatever fails.
 Task receive_message(Office& office, Receive& receive, Delivery& delivery, Failure& failure);
-
-// An addressed, blocking receive into contiguous host memory, which Open MPI can mostly do alone. Returns MPI's status,
-// or none if receive_message must do the rest. Needs no lock.
-std::optional<int> receive_straight(Office& office, Receive& receive, MPI_Status* status);
 
 }  // namespace trimtab

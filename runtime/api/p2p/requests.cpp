@@ -155,7 +155,7 @@ int Requests::settle(std::span<Claim> claims, std::span<MPI_Request> requests, i
       for (std::size_t index = 0; tally != nullptr && index < requests.size(); ++index) {
         write_error(*tally, index, MPI_SUCCESS);
       }
-      outcome = office_.raise(exchange.message(), exchange.failure);
+      outcome = exchange.raise();
     }
     if (tally == nullptr) continue;
     write_error(*tally, completed.index, exchange.failure.error_class);

@@ -150,7 +150,6 @@ bool goes_straight(Office& office, Message& message) {
   if (!message.has_buffer()) return true;
   const std::size_t bytes = message.bytes();
   const bool could = message.on_host() && bytes != descriptor_bytes && office.outbox.empty();
-  if (could && bytes <= always_carried_bytes && !office.keeps_outcomes()) return true;
   if (!office.address(message, End::sender)) return true;
   if (!could) return false;
   const Carrier carrier{office, message};

@@ -1,5 +1,5 @@
-trimtab_test(message_tests SOURCES messages_test.cpp LIBRARIES trimtab_launch trimtab_topology GTest::gmock
-  LABEL messages)
+trimtab_test(message_tests SOURCES conversations_test.cpp messages_test.cpp overlap_test.cpp
+  LIBRARIES trimtab_launch trimtab_topology GTest::gmock LABEL messages)
 
 add_library(scenario_objects OBJECT
   buffer.cpp errors.cpp gpu_memory.cpp harness.cpp matching.cpp modes.cpp requests.cpp shape.cpp surroundings.cpp

@@ -114,6 +114,67 @@ void truncation_in_every_form() {
   }
 }
 
+// `finish` gets rank 0's receive, which is too short and has had many turns to notice.
+void with_truncated_receives(const std::function<void(MPI_Request&, MPI_Comm&)>& finish) {
+  for (const Kind kind : {Kind::host, Kind::device}) {
+    for (const std::size_t bytes : {std::size_t{2000}, large_bytes}) {
+      const Case one = Case::next_from(1, Kind::device, kind, bytes);
+      Buffer own{one.own_kind(), one.sends() ? bytes : 1000};
+      Envelope envelope;
+      MPI_Comm_dup(MPI_COMM_WORLD, &envelope.comm);
+      MPI_Request request = one.start(own, envelope);
+      if (one.sends()) wait(request);
+      meet();
+      for (int turn = 0, found = 0; turn < 20; ++turn) MPI_Iprobe(peer(), 1, envelope.comm, &found, MPI_STATUS_IGNORE);
+      if (!one.sends()) finish(request, envelope.comm);
+      own.expect_guards();
+      if (envelope.comm != MPI_COMM_NULL) MPI_Comm_free(&envelope.comm);
+    }
+  }
+}
+
+// The handler that it had until then would fail the scenario.
+void the_handler_is_set_just_before_the_wait() {
+  with_truncated_receives([](MPI_Request& request, MPI_Comm& comm) {
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    CHECK_EQUAL(class_of(MPI_Wait(&request, MPI_STATUS_IGNORE)), MPI_ERR_TRUNCATE);
+  });
+}
+
+int errors_talked_about = 0;
+
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI's signature
+void talk_about_error(MPI_Comm* /*comm*/, int* status, ...) {
+  CHECK_EQUAL(class_of(*status), MPI_ERR_TRUNCATE);
+  const Envelope self{0, 0, MPI_COMM_SELF};
+  const Bytes payload = noise(8, ++errors_talked_about);
+  Buffer in{Kind::host, payload.size()};
+  MPI_Request request = in.start(MPI_Irecv, self);
+  Buffer{Kind::device, payload}.send(self);
+  wait(request);
+  in.expect(payload);
+}
+
+void expect_talk(MPI_Request& request, MPI_Comm& comm, bool frees_first) {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Comm_create_errhandler(talk_about_error, &handler);
+  MPI_Comm_set_errhandler(comm, handler);
+  MPI_Errhandler_free(&handler);
+  errors_talked_about = 0;
+  if (frees_first) MPI_Comm_free(&comm);
+  CHECK_EQUAL(class_of(MPI_Wait(&request, MPI_STATUS_IGNORE)), MPI_ERR_TRUNCATE);
+  CHECK_EQUAL(errors_talked_about, 1);
+}
+
+void the_handler_communicates() {
+  with_truncated_receives([](MPI_Request& request, MPI_Comm& comm) { expect_talk(request, comm, false); });
+}
+
+// Open MPI alone aborts here, so this is for a job with a GPU.
+void a_freed_communicators_handler_is_told() {
+  with_truncated_receives([](MPI_Request& request, MPI_Comm& comm) { expect_talk(request, comm, true); });
+}
+
 struct BadCall {
   const char* what;
   int error_class;
@@ -192,6 +253,15 @@ void bad_arguments() {
   });
 }
 
+void probes_with_nowhere_to_answer() {
+  const OwnCommunicator envelope;
+  ExpectedErrors errors;
+  int found = 0;
+  errors.expect(MPI_Improbe(peer(), 0, envelope.comm, &found, nullptr, MPI_STATUS_IGNORE), MPI_ERR_REQUEST,
+                envelope.comm);
+  errors.expect(MPI_Mprobe(peer(), 0, envelope.comm, nullptr, MPI_STATUS_IGNORE), MPI_ERR_REQUEST, envelope.comm);
+}
+
 // Rank 1's GPU fails for good. A sender to it may succeed, which promises only that its buffer is free.
 void a_failing_gpu() {
   const OwnCommunicator envelope;
@@ -214,8 +284,10 @@ void a_failing_gpu() {
 }  // namespace
 
 std::vector<Group> error_groups() {
-  return {{"errors", {SCENARIO(truncation), SCENARIO(truncation_in_every_form), SCENARIO(bad_arguments)}},
-          {"", {SCENARIO(a_failing_gpu)}}};
+  return {{"errors",
+           {SCENARIO(truncation), SCENARIO(truncation_in_every_form), SCENARIO(the_handler_is_set_just_before_the_wait),
+            SCENARIO(the_handler_communicates), SCENARIO(bad_arguments), SCENARIO(probes_with_nowhere_to_answer)}},
+          {"", {SCENARIO(a_freed_communicators_handler_is_told), SCENARIO(a_failing_gpu)}}};
 }
 
 }  // namespace scenario

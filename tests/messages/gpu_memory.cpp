@@ -100,6 +100,23 @@ void most_of_the_gpu_again() {
   }
 }
 
+// Rank 1 receives into pinned memory, so it exports nothing. No earlier scenario may have had it export.
+void a_rank_that_only_maps_lets_go() {
+  constexpr std::size_t allocation_bytes = std::size_t{32} << 20U;
+  const auto mapped_bytes = [] { return gpu()->counts().value_or(Gpu::Counts{}).mapped_bytes; };
+  const std::size_t limit = mapped_bytes() + allocation_bytes;
+  const bool looks = rank() == 1 && gpu()->counts();
+  {
+    const Case one = Case::next_from(0, Kind::device, Kind::pinned, large_bytes);
+    Buffer own = one.buffer(dense(one.bytes()), one.sends() ? allocation_bytes : 0);
+    one.transfer(own);
+    if (looks) CHECK(mapped_bytes() >= limit);
+    meet();
+  }
+  for (int round = 0; round < 100; ++round) Case::next(Kind::host, Kind::host, 8, "after the free").transfer();
+  if (looks) CHECK(mapped_bytes() < limit);
+}
+
 void writes_that_return_early() {
   for (const Kind kind : {Kind::device, Kind::pooled}) {
     for (const std::size_t bytes : {std::size_t{8}, std::size_t{20'000}, large_bytes}) {
@@ -200,12 +217,14 @@ void managed_pages_on_either_side() {
 }  // namespace
 
 std::vector<Group> gpu_memory_groups() {
-  return {{"local", {SCENARIO(packing_and_unpacking), SCENARIO(local_reductions)}},
-          {"gpu",
-           {SCENARIO(writes_that_return_early), SCENARIO(every_allocator), SCENARIO(beside_a_long_kernel),
-            SCENARIO(many_blocks_take_few_launches), SCENARIO(many_messages_take_few_launches),
-            SCENARIO(managed_pages_on_either_side)}},
-          {"reuse", {SCENARIO(allocate_send_and_free), SCENARIO(most_of_the_gpu_again)}}};
+  return {
+      {"local", {SCENARIO(packing_and_unpacking), SCENARIO(local_reductions)}},
+      {"gpu",
+       {SCENARIO(writes_that_return_early), SCENARIO(every_allocator), SCENARIO(beside_a_long_kernel),
+        SCENARIO(many_blocks_take_few_launches), SCENARIO(many_messages_take_few_launches),
+        SCENARIO(managed_pages_on_either_side)}},
+      {"reuse",
+       {SCENARIO(a_rank_that_only_maps_lets_go), SCENARIO(allocate_send_and_free), SCENARIO(most_of_the_gpu_again)}}};
 }
 
 }  // namespace scenario

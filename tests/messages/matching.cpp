@@ -1,6 +1,10 @@
 // Which message meets which receive, and what the probes say of it.
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <numeric>
+#include <random>
+
 #include "tests/messages/buffer.hpp"
 
 namespace scenario {
@@ -257,6 +261,39 @@ void the_largest_tag() {
   });
 }
 
+// The sends are synchronous and a few are announced, so those end only if receives that nobody waits for get turns.
+void thousands_of_receives_in_any_order() {
+  constexpr int messages = 2000;
+  const auto bytes_of = [](int tag) { return tag % 100 == 0 ? descriptor_bytes : 8; };
+  std::vector<int> tags(messages);
+  std::iota(tags.begin(), tags.end(), 0);
+  // Each rank has its own order.
+  std::ranges::shuffle(tags, std::mt19937{static_cast<unsigned>(rank())});
+  for (const Kind kind : {Kind::host, Kind::device}) {
+    describe("into " + name_of(kind));
+    std::vector<std::size_t> offsets{0};
+    for (int tag = 0; tag < messages; ++tag) offsets.push_back(offsets.back() + bytes_of(tag));
+    const Bytes payload = next_payload(offsets.back());
+    Buffer own = rank() == 0 ? Buffer{Kind::host, payload} : Buffer{kind, payload.size()};
+    std::vector<MPI_Request> requests(messages);
+    const auto start_all = [&](auto start) {
+      for (const int tag : tags) {
+        start(own.data() + offsets[tag], static_cast<int>(bytes_of(tag)), MPI_BYTE, peer(), tag, MPI_COMM_WORLD,
+              &requests[tag]);
+      }
+    };
+    if (rank() == 1) start_all(MPI_Irecv);
+    meet();
+    if (rank() == 0) {
+      start_all(MPI_Issend);
+      wait_all(requests);
+    }
+    meet();
+    for (int tag = 0; rank() == 1 && tag < messages; ++tag) expect_status(wait(requests[tag]), {0, tag}, bytes_of(tag));
+    own.expect(payload);
+  }
+}
+
 }  // namespace
 
 std::vector<Group> matching_groups() {
@@ -265,7 +302,8 @@ std::vector<Group> matching_groups() {
             SCENARIO(probes_give_the_true_count), SCENARIO(probing_later_messages_first_keeps_the_order),
             SCENARIO(probes_behind_posted_receives), SCENARIO(probes_keep_communicators_apart),
             SCENARIO(matched_messages_in_any_order), SCENARIO(counts_in_elements_of_the_receivers_type),
-            SCENARIO(the_largest_tag), SCENARIO(a_payload_equal_to_a_descriptor)}}};
+            SCENARIO(the_largest_tag), SCENARIO(a_payload_equal_to_a_descriptor)}},
+          {"", {SCENARIO(thousands_of_receives_in_any_order)}}};
 }
 
 }  // namespace scenario

@@ -118,7 +118,11 @@ class OnGpu : public Messages, public testing::WithParamInterface<GpuKind> {
 
 TEST_P(OnGpu, DataArrivesForEveryPairSizeAndType) { pass("transfers local gpu"); }
 
-TEST_P(OnGpu, CallsMeanWhatMpiSays) { pass("modes matching requests errors progress_within_other_calls"); }
+TEST_P(OnGpu, CallsMeanWhatMpiSays) {
+  pass(
+      "modes matching requests errors progress_within_other_calls a_freed_communicators_handler_is_told "
+      "thousands_of_receives_in_any_order");
+}
 
 TEST_P(OnGpu, ThreadsAndTheProgressThread) {
   pass(fmt::format("threads threads=multiple progress_within_other_calls {}", is_real() ? "gpu_first=1" : ""),

@@ -129,6 +129,21 @@ void buffered_sends_need_no_receiver() {
   }
 }
 
+// The copy down is still under way when the space is asked back.
+void detaching_awaits_a_freed_buffered_send() {
+  for_usual_cases("", [](const Case& one) {
+    Buffer own = one.buffer();
+    if (one.sends()) {
+      const AttachedSpace space{one.bytes() + MPI_BSEND_OVERHEAD};
+      MPI_Request request = own.start(MPI_Ibsend);
+      MPI_Request_free(&request);
+    } else {
+      own.receive(one.payload);
+    }
+    meet();
+  });
+}
+
 void synchronous_sends_await_the_receive() {
   const auto attempt = [](const Case& one) {
     Buffer own = one.buffer();
@@ -281,9 +296,9 @@ std::vector<Group> mode_groups() {
   Group group{"modes",
               {SCENARIO(blocking_and_immediate_modes), SCENARIO(persistent_modes), SCENARIO(persistent_meets_plain),
                SCENARIO(small_sends_head_to_head), SCENARIO(buffered_sends_need_no_receiver),
-               SCENARIO(synchronous_sends_await_the_receive), SCENARIO(blocking_synchronous_sends_await_the_receive),
-               SCENARIO(send_and_receive_at_once), SCENARIO(send_and_replace), SCENARIO(sends_to_self),
-               SCENARIO(null_process)}};
+               SCENARIO(detaching_awaits_a_freed_buffered_send), SCENARIO(synchronous_sends_await_the_receive),
+               SCENARIO(blocking_synchronous_sends_await_the_receive), SCENARIO(send_and_receive_at_once),
+               SCENARIO(send_and_replace), SCENARIO(sends_to_self), SCENARIO(null_process)}};
 #if OMPI_MAJOR_VERSION >= 5
   group.scenarios.push_back(SCENARIO(immediate_send_and_receive));
 #endif

@@ -258,6 +258,30 @@ void type_and_communicator_freed_while_pending() {
   }
 }
 
+int meet_on_deletion(MPI_Comm comm, int /*key*/, void* calls, void* /*extra*/) {
+  ++*static_cast<int*>(calls);
+  return MPI_Barrier(comm);
+}
+
+void attribute_callbacks_do_not_await_a_pending_receive() {
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, meet_on_deletion, &key, nullptr);
+  const auto attempt = [&](const Case& one) {
+    Buffer own = one.buffer();
+    Envelope envelope;
+    int calls = 0;
+    MPI_Comm_dup(MPI_COMM_WORLD, &envelope.comm);
+    MPI_Comm_set_attr(envelope.comm, key, &calls);
+    MPI_Request request = one.start(own, envelope);
+    MPI_Comm_free(&envelope.comm);
+    CHECK_EQUAL(calls, 1);
+    meet();
+    one.finish(own, request);
+  };
+  for_usual_cases("", attempt, {8, large_bytes});
+  MPI_Comm_free_keyval(&key);
+}
+
 }  // namespace
 
 std::vector<Group> request_groups() {
@@ -266,7 +290,8 @@ std::vector<Group> request_groups() {
             SCENARIO(status_without_completion), SCENARIO(cancelled_receives_take_nothing),
             SCENARIO(a_late_cancel_loses_no_message), SCENARIO(a_cancelled_send_arrives_or_says_so),
             SCENARIO(freed_requests_still_deliver), SCENARIO(a_freed_receive_releases_the_sender),
-            SCENARIO(type_and_communicator_freed_while_pending)}}};
+            SCENARIO(type_and_communicator_freed_while_pending),
+            SCENARIO(attribute_callbacks_do_not_await_a_pending_receive)}}};
 }
 
 }  // namespace scenario

@@ -106,6 +106,46 @@ void waits_on_another_thread() {
   });
 }
 
+// The ranks are reversed, so that a message needs the communicator's own table of them.
+void threads_are_first_to_use_a_communicator() {
+  for (int round = 0; round < 40; ++round) {
+    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -rank(), &comm);
+    std::atomic<int> ready = 0;
+    in_threads([&](int thread) {
+      describe("thread " + std::to_string(thread) + ", round " + std::to_string(round));
+      const Envelope self{rank(comm), thread, comm};
+      const Bytes payload = noise(descriptor_bytes, round * thread_count + thread);
+      const Buffer out{Kind::host, payload};
+      Buffer in{Kind::host, payload.size()};
+      for (++ready; ready < thread_count;) std::this_thread::yield();
+      MPI_Request request = in.start(MPI_Irecv, self);
+      out.send(self);
+      wait(request);
+      in.expect(payload);
+    });
+    MPI_Comm_free(&comm);
+  }
+}
+
+void another_thread_cancels_a_persistent_receive() {
+  for (const Kind kind : {Kind::host, Kind::device}) {
+    Buffer own{kind, 8};
+    MPI_Request request = own.start(MPI_Recv_init);
+    for (int round = 0; round < 50; ++round) {
+      describe(name_of(kind) + ", round " + std::to_string(round));
+      MPI_Start(&request);
+      const std::jthread canceller{[handle = request]() mutable { MPI_Cancel(&handle); }};
+      const MPI_Status status = wait(request);
+      int cancelled = 0;
+      MPI_Test_cancelled(&status, &cancelled);
+      CHECK_EQUAL(cancelled, 1);
+    }
+    MPI_Request_free(&request);
+    own.expect_unchanged();
+  }
+}
+
 // The group `communicators` is for three ranks or more.
 
 // Every rank sends to each of `destinations` ranks, and takes as many messages from any source.
@@ -193,7 +233,8 @@ void a_spawned_process() {
 
 std::vector<Group> surrounding_groups() {
   return {{"threads",
-           {SCENARIO(threads_exchange_at_once), SCENARIO(threads_share_wildcards), SCENARIO(waits_on_another_thread)}},
+           {SCENARIO(threads_exchange_at_once), SCENARIO(threads_share_wildcards), SCENARIO(waits_on_another_thread),
+            SCENARIO(threads_are_first_to_use_a_communicator), SCENARIO(another_thread_cancels_a_persistent_receive)}},
           {"communicators", {SCENARIO(subcommunicators), SCENARIO(intercommunicators)}},
           {"", {SCENARIO(progress_within_other_calls), SCENARIO(a_spawned_process), SCENARIO(echo_to_parent)}}};
 }

@@ -287,8 +287,10 @@ void thousands_of_receives_in_any_order() {
     if (rank() == 0) {
       start_all(MPI_Issend);
       wait_all(requests);
+      MPI_Send(nullptr, 0, MPI_BYTE, 1, messages, MPI_COMM_WORLD);
+    } else {
+      MPI_Recv(nullptr, 0, MPI_BYTE, 0, messages, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
-    meet();
     for (int tag = 0; rank() == 1 && tag < messages; ++tag) expect_status(wait(requests[tag]), {0, tag}, bytes_of(tag));
     own.expect(payload);
   }

@@ -14,7 +14,7 @@ namespace {
 class Overlap : public testing::Test {
  protected:
   Task lettered(std::size_t count, std::size_t depth) {
-    return overlap(count, depth, [this](std::size_t index) { return one(static_cast<char>('a' + index), token); });
+    return overlap(count, depth, [this](std::size_t index) { return one(static_cast<char>('a' + index), token_); });
   }
 
   // Returns what was logged as a result.
@@ -24,15 +24,15 @@ class Overlap : public testing::Test {
     return std::exchange(log_, {});
   }
 
-  char failing = 0;
-  std::shared_ptr<int> token = std::make_shared<int>();  // each live task has a copy
+  char failing_ = 0;
+  std::shared_ptr<int> token_ = std::make_shared<int>();  // each live task has a copy
 
  private:
   // NOLINTNEXTLINE(performance-unnecessary-value-param): the frame keeps it
   Task one(char letter, [[maybe_unused]] std::shared_ptr<int> copy) {
     log_ += letter;
     co_await Until{[&] { return released_.find(letter) != std::string::npos; }};
-    if (letter == failing) throw std::runtime_error{"failed"};
+    if (letter == failing_) throw std::runtime_error{"failed"};
     log_ += static_cast<char>(letter - 'a' + 'A');
   }
 
@@ -62,14 +62,14 @@ TEST_F(Overlap, TheDepthMayExceedTheCount) {
 }
 
 TEST_F(Overlap, AFailureIsThrownInItsTurnAndDropsTheLaterTasks) {
-  failing = 'b';
+  failing_ = 'b';
   Task all = lettered(9, 3);
   EXPECT_EQ(release(all, "b"), "abc");
   EXPECT_FALSE(all.done());
   EXPECT_EQ(release(all, "a"), "Ad");
   ASSERT_TRUE(all.done());
   EXPECT_THROW(all.get(), std::runtime_error);
-  EXPECT_EQ(token.use_count(), 1);
+  EXPECT_EQ(token_.use_count(), 1);
 }
 
 }  // namespace

@@ -165,7 +165,8 @@ Command p2p_command() {
                {"--nodes", "N", &arguments->nodes, "Nodes to spread them over"},
                {"--ops", "OP,..", &arguments->ops, "latency, bandwidth, bibandwidth or rate"},
                {"--memory", "KIND,..", &arguments->memory,
-                "Kinds, for all their pairs, or pairs such as host:device; if not given, all that are usable"},
+                "Kinds, for all their pairs, or pairs such as host:device; if not given, all, or host where no GPU is "
+                "visible"},
                {"--sizes", "SIZE,..", &arguments->sizes,
                 "Bytes; FIRST:LAST doubles from one to the other; if not given, a few for each of --ops"},
                {"--data", "DATA", &arguments->data, "smooth floats, which compress, or random bytes"},

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "coll/facts.hpp"
 #include "tuner/contest.hpp"
 #include "tuner/fit.hpp"
 
@@ -104,6 +105,9 @@ std::size_t bisect_crossovers(const Stint& stint, std::span<Series> all_series) 
   }
   for (const Border& border : borders) {
     border.below->bytes.max = border.below_runs_at_upper ? size_between(border.lower, border.upper) : border.lower;
+    // Just past the messages that must carry their data, the protocols that can run change all at once.
+    if (border.series->op == Operation::p2p && border.lower == always_carried_bytes)
+      border.below->bytes.max = border.lower;
     border.above->bytes.min = border.below->bytes.max + 1;
   }
   return static_cast<std::size_t>(

@@ -20,6 +20,14 @@ bool can_carry_in_several_ways(const Series& series) {
   return series.speaks_for_sender && !cpu_can_access(series.memory);
 }
 
+// Sixteen pairs would crowd out the collectives that share their budget.
+bool is_common(const Cell& cell, const Scope& scope) {
+  const MemoryKind farthest = scope.memory.back();
+  const MemoryKind nearest = scope.memory.front();
+  return std::max(cell.memory, cell.to) == farthest &&
+         (cell.memory == cell.to || std::min(cell.memory, cell.to) == nearest);
+}
+
 bool has_a_choice(const Series& series, std::size_t bytes, const Rig& rig) {
   if (can_carry_in_several_ways(series)) return true;
   return bytes > always_carried_bytes && (series.speaks_for_sender || !rig.is_carried(series.cell(bytes)));
@@ -49,7 +57,7 @@ std::vector<std::size_t> full_message_sizes(const Series& series, const Rig& rig
 std::vector<Series> message_series(const Scope& scope, const Site& site, const Rig& rig) {
   std::vector<Series> all_series;
   for (const Cell& cell : cells_on(pairs_among(scope.memory))) {
-    if (!site.offers(cell)) continue;
+    if (!site.offers(cell) || (scope.ops.size() > 1 && !is_common(cell, scope))) continue;
     Series series{.op = cell.op,
                   .memory = cell.memory,
                   .ranks = site.shape.ranks,

@@ -29,6 +29,11 @@ class Holds {
 
   Holds(int (*free_function)(Handle*), Handle null) : free_{free_function}, null_{null} {}
 
+  bool is_held(Handle handle) {
+    const std::scoped_lock lock{mutex_};
+    return find(handle) != held_.end();
+  }
+
   // Stands in for MPI's function.
   int free(Handle* handle) {
     if (handle != nullptr) {

@@ -42,6 +42,7 @@ struct OpenMpi {
   decltype(&PMPI_Bsend_init) bsend_init = TRIMTAB_NEXT(PMPI_Bsend_init);
   decltype(&PMPI_Ssend_init) ssend_init = TRIMTAB_NEXT(PMPI_Ssend_init);
   decltype(&PMPI_Rsend_init) rsend_init = TRIMTAB_NEXT(PMPI_Rsend_init);
+  decltype(&PMPI_Buffer_attach) buffer_attach = TRIMTAB_NEXT(PMPI_Buffer_attach);
   decltype(&PMPI_Buffer_detach) buffer_detach = TRIMTAB_NEXT(PMPI_Buffer_detach);
   decltype(&PMPI_Recv) recv = TRIMTAB_NEXT(PMPI_Recv);
   decltype(&PMPI_Irecv) irecv = TRIMTAB_NEXT(PMPI_Irecv);

@@ -1,5 +1,6 @@
 #include "api/point_to_point.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "api/errors.hpp"
@@ -44,11 +45,33 @@ int PointToPoint::send(const MessageCall& call, SendMode mode, Ending ending, co
     if (is_short_host_send(office_, glance) || (!ending.blocks && ending.request == nullptr)) return straight();
     Message message = office_.read(call, glance.known_location());
     if (goes_straight(office_, message)) return straight();
+    if (mode == SendMode::buffered) return send_buffered(std::move(message), ending);
     return perform(ending, [&](Exchange& exchange) {
       exchange.outgoing.emplace(std::move(message));
       exchange.mode = mode;
     });
   });
+}
+
+// The copy is trimtab's own, on the GPU if the data is there, and its send is one whose request has been freed.
+int PointToPoint::send_buffered(Message message, Ending ending) {
+  MPI_Comm comm = message.call.comm;
+  if (message.bytes() > std::max(attached_bytes_.load(std::memory_order_relaxed), always_carried_bytes)) {
+    return raise_failure(comm, {MPI_ERR_BUFFER});
+  }
+  MPI_Request request = MPI_REQUEST_NULL;
+  perform(Ending::later(&request), [&](Exchange& exchange) {
+    exchange.outgoing.emplace(std::move(message));
+    exchange.mode = SendMode::buffered;
+    exchange.copy_outgoing();
+  });
+  requests_.free(&request);
+  return ending.blocks ? MPI_SUCCESS : open_mpi().isend(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm, ending.request);
+}
+
+void PointToPoint::detach() {
+  await_exchanges([](const Exchange& exchange) { return exchange.mode == SendMode::buffered; });
+  attach(0);
 }
 
 int PointToPoint::send(const MessageCall& call, SendMode mode) noexcept {
@@ -121,7 +144,8 @@ std::optional<int> PointToPoint::probe(const ProbeCall& call) noexcept {
   const Envelope& wanted = call.envelope;
   return guarded(wanted.comm, [&]() -> std::optional<int> {
     Message nothing = office_.read({nullptr, 0, MPI_BYTE, wanted.peer, wanted.tag, wanted.comm});
-    if (call.flag == nullptr || call.message == nullptr || !office_.address(nothing, End::receiver)) return {};
+    if (call.message == nullptr || !office_.address(nothing, End::receiver)) return {};
+    if (call.flag == nullptr) return raise_failure(wanted.comm, {MPI_ERR_ARG});
     std::optional<Arrival> arrival;
     const auto look = [&] {
       const Engine::Lock lock{office_.engine};
@@ -212,16 +236,13 @@ void PointToPoint::await_exchanges(const Predicate& is_awaited) {
   requests_.sweep();
 }
 
-void PointToPoint::post_sends() {
-  if (!office_.outbox.empty()) advance_until(office_, [&] { return office_.outbox.empty(); });
-}
-
 void PointToPoint::leave(MPI_Comm comm, bool disconnects) {
   const std::shared_ptr<Peers> peers = office_.communicators.correspondents_of(comm);
   if (!peers || comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF) return;
-  post_sends();
+  post_sends(office_);
   if (disconnects) await_exchanges([&](const Exchange& exchange) { return exchange.message().peers == peers; });
   peers->outlive(comm);
+  if (office_.handles.comm_holds.is_held(comm)) return;
   const Engine::Lock lock{office_.engine};
   office_.arrivals.forget(comm);
 }

@@ -59,8 +59,10 @@ class PointToPoint {
   int pack(Direction direction, const MessageCall& typed, const PackedBuffer& packed) noexcept;
   int reduce(const void* input, const MessageCall& accumulator, MPI_Op op) noexcept;
 
-  // Until every send has its message with Open MPI, which waits for no peer.
-  void post_sends();
+  // After the buffer for buffered sends has been attached, and before it is detached.
+  void attach(std::size_t bytes) { attached_bytes_.store(bytes, std::memory_order_relaxed); }
+  void detach();
+
   // Before a communicator is freed. Disconnecting it first awaits its messages.
   void leave(MPI_Comm comm, bool disconnects);
   // Collective over MPI_COMM_WORLD, before MPI ends: sees the messages of freed requests through.
@@ -79,12 +81,14 @@ class PointToPoint {
   // `straight` makes Open MPI's call.
   template <typename Straight>
   int send(const MessageCall& call, SendMode mode, Ending ending, const Straight& straight) noexcept;
+  int send_buffered(Message message, Ending ending);
   template <typename Predicate>
   void await_exchanges(const Predicate& is_awaited);
   void meet_all_ranks();
 
   Office office_;
   Requests requests_;
+  std::atomic<std::size_t> attached_bytes_ = 0;  // the application orders attaching before sending
 };
 
 }  // namespace trimtab

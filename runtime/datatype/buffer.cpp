@@ -1,6 +1,9 @@
 #include "datatype/buffer.hpp"
 
 #include <cstring>
+#include <functional>
+#include <ranges>
+#include <vector>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -61,10 +64,17 @@ Location locate(const Buffer& buffer, Driver& driver) {
   const std::uint64_t first_id = farthest.allocation.id;
   const Device* gpu = nullptr;  // of the parts that are device memory
   Spread spread = Spread::one_allocation;
+  std::vector<Allocation> seen;
   buffer.layout->for_each_run(buffer.count, [&](const Runs& runs) {
     const std::ptrdiff_t last = runs.offset + static_cast<std::ptrdiff_t>(runs.count - 1) * runs.stride;
     for (const std::ptrdiff_t offset : {runs.offset, last}) {
-      const Location location = driver.locate(displace(buffer.base, offset));
+      const std::byte* const address = displace(buffer.base, offset);
+      const auto holds_it = [&](const Allocation& allocation) {
+        return !std::less{}(address, allocation.base) && std::less{}(address, allocation.base + allocation.bytes);
+      };
+      if (std::ranges::any_of(std::views::reverse(seen), holds_it)) continue;
+      const Location location = driver.locate(address);
+      if (location.kind != MemoryKind::host) seen.push_back(location.allocation);
       if (!cpu_can_access(location.kind)) location.device->adopt(location.allocation);
       if (location.kind > farthest.kind) farthest = location;
       if (location.allocation.id != first_id) spread = std::max(spread, Spread::within_reach);

@@ -72,8 +72,14 @@ TRIMTAB_SEND_MODE(SendMode::buffered, Bsend, bsend)
 TRIMTAB_SEND_MODE(SendMode::synchronous, Ssend, ssend)
 TRIMTAB_SEND_MODE(SendMode::ready, Rsend, rsend)
 
+TRIMTAB_ENTRY_POINT(Buffer_attach, (void* buffer, int size), (buffer, size)) {
+  const int outcome = open_mpi().buffer_attach(buffer, size);
+  if (PointToPoint* const own = point_to_point(); own != nullptr && outcome == MPI_SUCCESS) own->attach(size);
+  return outcome;
+}
+
 TRIMTAB_ENTRY_POINT(Buffer_detach, (void* buffer, int* size), (buffer, size)) {
-  if (PointToPoint* const own = point_to_point()) own->post_sends();
+  if (PointToPoint* const own = point_to_point()) own->detach();
   return open_mpi().buffer_detach(buffer, size);
 }
 

@@ -11,7 +11,7 @@
 namespace trimtab {
 namespace {
 
-constexpr int parked_jobs_per_turn = 4;
+constexpr std::size_t fewest_parked_turns = 4;
 
 using Callback = int (*)();
 
@@ -102,14 +102,17 @@ bool Engine::advance_tasks() {
   if ((threaded_ && !attempt.try_lock()) || depth_ > 0) return false;
   const Lock lock{*this};
   wire_.poll();
-  for (int turn = 0; turn < parked_jobs_per_turn && !parked_.empty(); ++turn) {
+  for (std::size_t turn = 0; turn < fewest_parked_turns + extra_parked_turns_ && !parked_.empty(); ++turn) {
     parked_.front()->parked_ = false;
     running_.splice(running_.end(), parked_, parked_.begin());
   }
   bool moved = false;
+  extra_parked_turns_ = 0;
   for (auto next = running_.begin(); next != running_.end();) {
     EngineJob& job = **next++;
+    const bool was_idle = job.is_idle();
     moved |= trimtab::advance(*job.task_);
+    if (was_idle && !job.is_idle()) extra_parked_turns_ += 2;
     if (job.task_->done()) {
       running_.erase(job.place_);
       end(job);

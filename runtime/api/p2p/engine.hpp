@@ -92,8 +92,9 @@ class Engine {
   std::recursive_mutex mutex_;  // recursive, because Open MPI calls back from within the calls made under it
   int depth_ = 0;
   std::list<EngineJob*> running_;
-  std::list<EngineJob*> parked_;    // the idle ones, which take turns
-  std::atomic<bool> busy_ = false;  // says that there are jobs; the lock does the ordering
+  std::list<EngineJob*> parked_;        // the idle ones, which take turns
+  std::size_t extra_parked_turns_ = 0;  // where some have woken, more are likely to
+  std::atomic<bool> busy_ = false;      // says that there are jobs; the lock does the ordering
   std::jthread thread_;
 };
 

@@ -34,7 +34,7 @@ class Exchange : public EngineJob {
   [[nodiscard]] const Message& message() const { return outgoing ? *outgoing : incoming->message; }
 
   std::optional<Message> outgoing;
-  SendMode mode = SendMode::standard;
+  SendMode mode = SendMode::standard;  // a buffered send reads from a copy
   std::optional<Receive> incoming;
   Delivery delivery;
   Failure failure;
@@ -60,6 +60,11 @@ void advance_until(Office& office, const Condition& condition) {
     }
   };
   office.world.complete(waiting());
+}
+
+// Until every send has its message with Open MPI, which waits for no peer.
+inline void post_sends(Office& office) {
+  if (!office.outbox.empty()) advance_until(office, [&] { return office.outbox.empty(); });
 }
 
 // Runs a task that uses the station to its end, and throws what it throws.

@@ -6,6 +6,8 @@
 
 #include <mpi.h>
 
+#include <utility>
+
 #include "api/open_mpi.hpp"
 #include "api/p2p/mpi_wire.hpp"
 #include "transport/wire.hpp"
@@ -36,7 +38,10 @@ class Matching : public Receipt {
     check_mpi(open_mpi().imrecv(room.base, place.count, place.type, &message, &request_));
   }
 
-  void cancel() { open_mpi().cancel(&request_); }
+  // Open MPI does not survive a second attempt.
+  void cancel() {
+    if (!std::exchange(cancel_asked_, true)) open_mpi().cancel(&request_);
+  }
 
   // Whether it has ended, and the receipt says how.
   bool test() {
@@ -45,9 +50,8 @@ class Matching : public Receipt {
     check_mpi(open_mpi().request_get_status(request_, &ended, &status));
     if (ended == 0) return false;
     static_cast<Receipt&>(*this) = receipt_of(status);
-    // Open MPI 4 passes the error on here, and Open MPI 5 only the length that did not fit.
-    error = bytes > room_bytes_ ? MPI_ERR_TRUNCATE : status.MPI_ERROR;
-    if (error != MPI_SUCCESS) {
+    if (bytes > room_bytes_) {  // this status has no error, but the length that did not fit
+      error = MPI_ERR_TRUNCATE;
       open_mpi().request_free(&request_);
     } else {
       error = open_mpi().wait(&request_, MPI_STATUS_IGNORE);
@@ -59,6 +63,7 @@ class Matching : public Receipt {
  private:
   MPI_Request request_ = MPI_REQUEST_NULL;
   std::size_t room_bytes_ = 0;
+  bool cancel_asked_ = false;
 };
 
 }  // namespace trimtab

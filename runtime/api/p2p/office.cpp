@@ -70,16 +70,18 @@ Message Office::read(const MessageCall& call, const Location* known) {
   return message;
 }
 
-bool Office::address(Message& message, End end) {
-  const MessageCall& call = message.call;
-  if (message.peers) return true;
-  if (!message.has_buffer() || call.comm == nullptr || call.comm == MPI_COMM_NULL) return false;
+std::shared_ptr<const Peers> Office::peers_for(const MessageCall& call, End end) {
+  if (call.comm == nullptr || call.comm == MPI_COMM_NULL) return nullptr;
   const Communicator& comm = communicators.find(call.comm);
   const bool receives = end == End::receiver;
-  if ((call.peer < 0 || call.peer >= comm.peers) && !(receives && call.peer == MPI_ANY_SOURCE)) return false;
-  if ((call.tag < 0 || call.tag > largest_tag_) && !(receives && call.tag == MPI_ANY_TAG)) return false;
-  message.peers = comm.correspondents;
-  return true;
+  if ((call.peer < 0 || call.peer >= comm.peers) && !(receives && call.peer == MPI_ANY_SOURCE)) return nullptr;
+  if ((call.tag < 0 || call.tag > largest_tag_) && !(receives && call.tag == MPI_ANY_TAG)) return nullptr;
+  return comm.correspondents;
+}
+
+bool Office::address(Message& message, End end) {
+  if (!message.peers && message.has_buffer()) message.peers = peers_for(message.call, end);
+  return message.peers != nullptr;
 }
 
 Facts Office::facts_towards(int world_rank) const {

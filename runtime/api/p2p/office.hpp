@@ -48,7 +48,9 @@ class Office {
     [[gnu::tls_model("initial-exec")]] thread_local constinit unsigned calls = 0;
     if (station.ipc != nullptr && (message_bytes > always_carried_bytes || ++calls % 16 == 0)) station.ipc->tidy();
   }
-  // Finds the communicator. False if that, the peer or the tag is not one that trimtab serves.
+  // Null if the communicator, the peer or the tag is not one that trimtab serves.
+  std::shared_ptr<const Peers> peers_for(const MessageCall& call, End end);
+  // Gives the message its peers. False if it has no buffer, or there are none.
   bool address(Message& message, End end);
   [[nodiscard]] const Plan& plan() const { return *plan_; }
   [[nodiscard]] Facts facts_towards(int world_rank) const;

@@ -112,6 +112,7 @@ int Requests::free(MPI_Request* request) {
     }
   }
   if (own && own.mapped().active != MPI_REQUEST_NULL) free(&own.mapped().active);
+  if (own) post_sends(office_);  // while the communicator is still held
   const int outcome = open_mpi().request_free(request);
   sweep();
   return outcome;

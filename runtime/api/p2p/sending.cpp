@@ -19,7 +19,7 @@ struct Carrier {
   [[nodiscard]] Carriage carriage() const {
     return choice != nullptr ? entry(choice->algorithm).protocol.carriage : Carriage::by_copy;
   }
-  // A large message that cannot wait for its receiver is sent whole, as by `eager`.
+  // A large message to a process of another job is sent whole, as by `eager`.
   [[nodiscard]] Outcome outcome() const {
     return {guess.problem, choice != nullptr ? *choice : parse_choice(catalogue(), Operation::p2p, "eager")};
   }
@@ -33,8 +33,7 @@ class Sending {
   Sending(Office& office, const Message& message, SendMode mode, Failure& failure)
       : office_{office},
         message_{message},
-        // The receive may have been posted only here, and so not with Open MPI.
-        mode_{mode == SendMode::ready ? SendMode::standard : mode},
+        mode_{mode == SendMode::synchronous ? mode : SendMode::standard},
         failure_{failure},
         place_{office.outbox, message.call.comm, message.call.peer},
         own_{office.station, message.buffer},
@@ -44,9 +43,8 @@ class Sending {
   Task run() {
     const Carrier carrier{office_, message_};
     const bool is_stranger = peer_ == MPI_UNDEFINED;
-    if (carrier.choice != nullptr || is_stranger || mode_ == SendMode::buffered) {
-      const bool is_announced = !is_stranger && (carrier.choice == nullptr || message_.bytes() == descriptor_bytes);
-      co_await send_unasked(carrier, is_announced);
+    if (carrier.choice != nullptr || is_stranger) {
+      co_await send_unasked(carrier, !is_stranger && message_.bytes() == descriptor_bytes);
     } else {
       co_await send_on_order();
     }
@@ -82,9 +80,7 @@ class Sending {
 
   Task send_unasked(const Carrier& carrier, bool is_announced) {
     Parcel parcel = message_.parcel();
-    // Open MPI's buffered sends copy by the CPU.
-    const bool is_reachable = carrier.carriage() == Carriage::native && mode_ != SendMode::buffered;
-    if (!message_.on_host() && !is_reachable) {
+    if (!message_.on_host() && carrier.carriage() != Carriage::native) {
       try {
         copy_ = office_.station.pool.on_host(message_.bytes(), own_.device());
       } catch (const std::bad_alloc&) {

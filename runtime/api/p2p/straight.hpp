@@ -44,6 +44,12 @@ inline bool is_short_host_send(const Office& office, const Glance& glance) {
 inline std::optional<int> receive_straight(Office& office, const MessageCall& call, std::size_t room_bytes,
                                            MPI_Status* status, std::unique_ptr<Receive>& announced) {
   if (call.peer == MPI_PROC_NULL) return {};
+  // Another thread may free the communicator meanwhile.
+  std::shared_ptr<const Peers> peers;
+  if (office.engine.is_threaded()) {
+    peers = office.peers_for(call, End::receiver);
+    if (!peers) return {};
+  }
   std::optional<Engine::Lock> lock{std::in_place, office.engine};
   if (office.arrivals.keeps({call.comm, call.peer, call.tag})) return {};
   MessageCall posted = call;
@@ -55,13 +61,10 @@ inline std::optional<int> receive_straight(Office& office, const MessageCall& ca
   }
   MPI_Status seen{};
   int outcome = MPI_SUCCESS;
-  std::shared_ptr<const Peers> peers;
-  if (office.engine.is_threaded()) {
-    // Another thread's probe must find the receive posted, and another thread may free the communicator.
+  if (office.engine.is_threaded()) {  // another thread's probe must find the receive posted
     MPI_Request request = MPI_REQUEST_NULL;
     check_mpi(open_mpi().irecv(posted.buffer, posted.count, posted.type, call.peer, call.tag, call.comm, &request));
     lock.reset();
-    peers = office.communicators.find(call.comm).correspondents;
     outcome = open_mpi().wait(&request, &seen);
   } else {
     lock.reset();

@@ -213,4 +213,11 @@ void for_usual_cases(const std::string& what, const std::function<void(const Cas
   }
 }
 
+void between_host_on_rank_0_and_device() {
+  for (const std::size_t bytes : {std::size_t{8}, std::size_t{20'000}, 4 * large_bytes}) {
+    Case::next_from(0, Kind::host, Kind::device, bytes).transfer();
+    Case::next_from(1, Kind::device, Kind::host, bytes).transfer();
+  }
+}
+
 }  // namespace scenario

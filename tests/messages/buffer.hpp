@@ -109,4 +109,7 @@ struct Case {
 void for_usual_cases(const std::string& what, const std::function<void(const Case&)>& attempt,
                      const std::vector<std::size_t>& sizes = {8, descriptor_bytes, 20'000, large_bytes});
 
+// Messages both ways, for which rank 0 needs no GPU.
+void between_host_on_rank_0_and_device();
+
 }  // namespace scenario

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tests/messages/buffer.hpp"
+#include "tests/messages/cuda_shims.hpp"
 
 #define CUDA(call) scenario::require_success(call, #call)
 // The driver is not linked, so that the program builds without one.
@@ -123,7 +124,18 @@ class CudaGpu final : public Gpu {
     DRIVER(cuLaunchKernel, spin, 1, 1, 1, 1, 1, 1, 0, busy, nullptr, nullptr);
   }
 
+  std::optional<Counts> counts() override {
+    if (shims() == nullptr) return {};
+    return Counts{.launches = shims()->launches()};
+  }
+  bool inject(std::string_view fault) override { return shims() != nullptr && shims()->inject(fault); }
+
  private:
+  static const CudaShims* shims() {
+    static const auto find = reinterpret_cast<const CudaShims* (*)()>(::dlsym(RTLD_DEFAULT, "cuda_shims"));
+    return find != nullptr ? find() : nullptr;
+  }
+
   static cudaStream_t stream() {
     static const cudaStream_t own = new_stream();
     return own;
@@ -149,13 +161,6 @@ class CudaGpu final : public Gpu {
 
   std::byte* source_ = nullptr;  // of the write that has not been awaited
 };
-
-void between_host_on_rank_0_and_device() {
-  for (const std::size_t bytes : {std::size_t{8}, std::size_t{20'000}, 4 * large_bytes}) {
-    Case::next_from(0, Kind::host, Kind::device, bytes).transfer();
-    Case::next_from(1, Kind::device, Kind::host, bytes).transfer();
-  }
-}
 
 // Comes first in its job, whose CUDA_VISIBLE_DEVICES hides every GPU. visible= is its value after MPI_Init.
 void cuda_starts_late_or_never() {
@@ -198,6 +203,16 @@ void the_context_changes_before_the_wait() {
   }
 }
 
+// Open MPI 4 answers for its build, and a variable tells whether the support is on.
+void end_unless_cuda_aware() {
+  const auto query = reinterpret_cast<int (*)()>(::dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
+  const auto* const is_on = static_cast<const bool*>(::dlsym(RTLD_DEFAULT, "opal_cuda_support"));
+  if (query != nullptr && query() != 0 && (is_on == nullptr || *is_on)) return;
+  if (rank() == 0) std::puts("skipped: Open MPI is not CUDA-aware");
+  std::fflush(stdout);
+  std::_Exit(MPI_Finalize());
+}
+
 }  // namespace
 }  // namespace scenario
 
@@ -205,5 +220,7 @@ int main(int argc, char** argv) {
   using namespace scenario;
   CudaGpu gpu;
   return run_scenarios({argv, argv + argc}, &gpu,
-                       {{"", {SCENARIO(cuda_starts_late_or_never), SCENARIO(the_context_changes_before_the_wait)}}});
+                       {{"",
+                         {SCENARIO(cuda_starts_late_or_never), SCENARIO(the_context_changes_before_the_wait),
+                          SCENARIO(end_unless_cuda_aware)}}});
 }

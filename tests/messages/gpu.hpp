@@ -21,8 +21,10 @@ inline std::string name_of(Kind kind) { return std::string{kind_names.at(static_
 class Gpu {
  public:
   struct Counts {
-    std::size_t launches = 0;      // copies and kernels, so far
-    std::size_t mapped_bytes = 0;  // now, the peers' memory among them
+    std::size_t launches = 0;  // copies and kernels, so far
+    // Only the simulated GPU knows these.
+    std::optional<std::size_t> mapped_bytes;  // now, the peers' memory among them
+    std::optional<std::size_t> starts;        // requests for a device, so far
   };
 
   virtual ~Gpu() = default;
@@ -43,9 +45,10 @@ class Gpu {
   // Starts a kernel that outlasts a message.
   virtual void keep_busy() = 0;
 
-  // Only the simulated GPU counts, and has faults. They last for the rest of the job and spare the calls above.
-  virtual std::optional<Counts> counts() { return {}; }
-  virtual bool inject(std::string_view /*fault*/) { return false; }
+  // The real GPU counts, and has faults, only under libtrimtab_shimmed.so. Faults last for the rest of the job and
+  // spare the calls above.
+  virtual std::optional<Counts> counts() = 0;
+  virtual bool inject(std::string_view fault) = 0;
 };
 
 }  // namespace scenario

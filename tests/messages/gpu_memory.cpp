@@ -86,6 +86,8 @@ void allocate_send_and_free() {
   }
 }
 
+std::optional<std::size_t> mapped_bytes() { return gpu()->counts().value_or(Gpu::Counts{}).mapped_bytes; }
+
 // The second allocation succeeds only if the peer has let go of the first.
 void most_of_the_gpu_again() {
   Case::next(Kind::device, Kind::device, large_bytes).transfer();
@@ -96,16 +98,15 @@ void most_of_the_gpu_again() {
     const Case one = Case::next_from(sender, Kind::device, Kind::device, large_bytes, "rank 1 has 60% of the GPU");
     Buffer own = one.buffer(dense(one.bytes()), rank() == 1 ? most : 0);
     one.transfer(own);
-    if (const auto counts = gpu()->counts(); counts && rank() == 0) CHECK(counts->mapped_bytes < most);
+    if (rank() == 0 && mapped_bytes()) CHECK(mapped_bytes() < most);
   }
 }
 
 // Rank 1 receives into pinned memory, so it exports nothing. No earlier scenario may have had it export.
 void a_rank_that_only_maps_lets_go() {
   constexpr std::size_t allocation_bytes = std::size_t{32} << 20U;
-  const auto mapped_bytes = [] { return gpu()->counts().value_or(Gpu::Counts{}).mapped_bytes; };
-  const std::size_t limit = mapped_bytes() + allocation_bytes;
-  const bool looks = rank() == 1 && gpu()->counts();
+  const std::size_t limit = mapped_bytes().value_or(0) + allocation_bytes;
+  const bool looks = rank() == 1 && mapped_bytes();
   {
     const Case one = Case::next_from(0, Kind::device, Kind::pinned, large_bytes);
     Buffer own = one.buffer(dense(one.bytes()), one.sends() ? allocation_bytes : 0);
@@ -115,6 +116,19 @@ void a_rank_that_only_maps_lets_go() {
   }
   for (int round = 0; round < 100; ++round) Case::next(Kind::host, Kind::host, 8, "after the free").transfer();
   if (looks) CHECK(mapped_bytes() < limit);
+}
+
+// Comes first in its job, on the simulated GPU.
+void the_gpu_is_used_late_or_never() {
+  const auto expect_use = [](bool used) {
+    const Gpu::Counts counts = gpu()->counts().value_or(Gpu::Counts{});
+    CHECK(used ? counts.starts > 0U : counts.starts == 0U);
+    CHECK_EQUAL(counts.launches > 0, used);
+  };
+  Case::next(Kind::host, Kind::host, large_bytes).transfer();
+  expect_use(false);
+  between_host_on_rank_0_and_device();
+  expect_use(rank() == 1);
 }
 
 void writes_that_return_early() {
@@ -167,6 +181,7 @@ void expect_few_launches(std::size_t most, const std::function<void()>& work) {
   if (!before) return;
   const std::size_t launches = gpu()->counts()->launches - before->launches;
   check(launches <= most, "it took " + std::to_string(launches) + " copies and kernels");
+  std::printf("rank %d counted %zu launches, of at most %zu\n", rank(), launches, most);
 }
 
 void many_blocks_take_few_launches() {
@@ -224,7 +239,8 @@ std::vector<Group> gpu_memory_groups() {
         SCENARIO(many_blocks_take_few_launches), SCENARIO(many_messages_take_few_launches),
         SCENARIO(managed_pages_on_either_side)}},
       {"reuse",
-       {SCENARIO(a_rank_that_only_maps_lets_go), SCENARIO(allocate_send_and_free), SCENARIO(most_of_the_gpu_again)}}};
+       {SCENARIO(a_rank_that_only_maps_lets_go), SCENARIO(allocate_send_and_free), SCENARIO(most_of_the_gpu_again)}},
+      {"", {SCENARIO(the_gpu_is_used_late_or_never)}}};
 }
 
 }  // namespace scenario

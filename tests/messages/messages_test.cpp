@@ -6,6 +6,7 @@ namespace trimtab {
 namespace {
 
 using testing::Contains;
+using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Key;
 using testing::Not;
@@ -56,21 +57,8 @@ TEST_F(Messages, ProcessesOfAnotherJobGetPlainData) {
 
 TEST_F(Messages, AFailingGpuFailsItsOwnCallsAndItsReceivers) { simulate("a_failing_gpu"); }
 
-constexpr std::string_view under_pressure =
-    " forced_protocol twenty_in_flight small_sends_head_to_head buffered_sends_need_no_receiver local "
-    "most_bytes=2700004";
-
-TEST_F(Messages, RefusedMemoryDegradesWithoutCorruption) {
-  for (const std::string faults : {"pinned,pin@0", "device,export@1", "pinned,device,pin,export,open"}) {
-    simulate(fmt::format("faults={}{}", faults, under_pressure), preferring_ipc);
-  }
-}
-
-TEST_F(Messages, RefusedMappingsAreStaged) {
-  simulate("faults=open@0 forced pairs=device:device,managed:device", preferring_ipc);
-  const JobResult result = simulate("faults=open forced pairs=device:device,managed:device", preferring_ipc);
-  EXPECT_THAT(result.calls, Contains(Key(StartsWith("p2p "))));
-  EXPECT_THAT(result.calls, Not(Contains(Key(HasSubstr("ipc")))));
+TEST_F(Messages, ARankThatNeverUsesItsGpuAsksNothingOfTheDriver) {
+  simulate("the_gpu_is_used_late_or_never", preferring_ipc);
 }
 
 enum class GpuKind : std::uint8_t { simulated, cuda };
@@ -90,11 +78,27 @@ class OnGpu : public Messages, public testing::WithParamInterface<GpuKind> {
     return simulate(arguments, std::move(environment), ranks);
   }
 
-  // Every message of the group `forced` must be counted, under the forced protocol.
+  // For scenarios that need counts or faults.
+  JobResult pass_watched(std::string_view arguments, Environment environment = {}) const {
+    if (is_real()) environment.emplace("LD_PRELOAD", folder + "libtrimtab_shimmed.so");
+    return pass(arguments, std::move(environment));
+  }
+
+  static void expect_refusals(const JobResult& result, std::string_view faults) {
+    if (!is_real()) return;
+    for (const std::string_view fault : split(faults, ',')) {
+      EXPECT_THAT(result.errors, HasSubstr(fmt::format("shim refused {}\n", fault)));
+    }
+  }
+
   void force(const std::string& choice, const std::string& options, Environment environment = {}) const {
     environment.emplace("TRIMTAB_FORCE", "p2p=" + choice);
     environment.emplace("TRIMTAB_IPC_CACHE_ENTRIES", "2");
-    JobResult result = pass("forced " + options, std::move(environment));
+    expect_served_by(choice, pass("forced " + options, std::move(environment)));
+  }
+
+  // Every message of the group `forced` must be counted, under the forced protocol.
+  static void expect_served_by(const std::string& choice, JobResult result) {
     std::map<std::string, int> sent;
     for (const std::string_view line : split(result.output, '\n')) {
       if (line.starts_with("sent ")) ++sent[fmt::format("p2p {} {}", split(choice, ':').front(), line.substr(5))];
@@ -152,6 +156,44 @@ TEST_P(OnGpu, CommunicatorsAcrossNodesWithoutIpcOrIdleMemory) {
   if (!is_real()) pass("communicators", {}, 3);
 }
 
+TEST_P(OnGpu, RefusedMemoryDegradesWithoutCorruption) {
+  // Without memory for its kernels, a type takes a copy per block, which is slow on a real GPU.
+  const int most_bytes = is_real() ? 100'004 : 2'700'004;
+  const auto refuse = [&](std::string_view faults) {
+    return pass_watched(fmt::format("faults={} forced_protocol twenty_in_flight small_sends_head_to_head "
+                                    "buffered_sends_need_no_receiver local most_bytes={}",
+                                    faults, most_bytes),
+                        preferring_ipc);
+  };
+  const JobResult result = refuse("pinned,device,pin,export,open");
+  expect_refusals(result, "pinned,device,pin,export");
+  EXPECT_THAT(result.calls, Not(Contains(Key(HasSubstr("ipc")))));
+  if (is_real()) return;
+  refuse("pinned,pin@0");
+  refuse("device,export@1");
+}
+
+TEST_P(OnGpu, RefusedMappingsAreStaged) {
+  const auto refuse = [&](std::string_view faults) {
+    return pass_watched(fmt::format("faults={} forced pairs=device:device,managed:device", faults), preferring_ipc);
+  };
+  // The lower rank is the one that maps for ipc_leader.
+  const JobResult on_one = refuse("open@0");
+  expect_refusals(on_one, "open");
+  EXPECT_THAT(on_one.calls, Contains(Key("p2p shared_pipeline device")));
+  EXPECT_THAT(on_one.calls, Not(Contains(Key(HasSubstr("ipc_leader")))));
+  if (is_real()) return;
+  const JobResult on_both = refuse("open");
+  EXPECT_THAT(on_both.calls, Contains(Key(StartsWith("p2p "))));
+  EXPECT_THAT(on_both.calls, Not(Contains(Key(HasSubstr("ipc")))));
+}
+
+TEST_P(OnGpu, ManyBlocksAndMessagesTakeFewLaunches) {
+  const JobResult result = pass_watched("many_blocks_take_few_launches many_messages_take_few_launches");
+  EXPECT_THAT(result.output, ContainsRegex("rank 0 counted [1-9]"));
+  EXPECT_THAT(result.output, ContainsRegex("rank 1 counted [1-9]"));
+}
+
 TEST_P(OnGpu, ForcedEager) { force("eager", "most_bytes=262144"); }
 TEST_P(OnGpu, ForcedEagerKernel) { force("eager_kernel", "most_bytes=262144"); }
 
@@ -192,6 +234,16 @@ TEST_P(OnGpu, ForcedProtocolsForHostMemory) {
   const std::string options = "in_flight=host:pinned pairs=" + pairs("host pinned", "host pinned");
   force("cma", options + " dense=1 forced_protocol_is_refused refused=device:host");
   force("native", options);
+}
+
+TEST_P(OnGpu, ForcedNativeOnGpuMemory) {
+  if (!is_real()) GTEST_SKIP() << "skipped: Open MPI cannot reach the simulated GPU";
+  // Some versions of UCX look for a context within MPI_Init.
+  const JobResult result =
+      pass("end_unless_cuda_aware forced gpu_first=1 pairs=device:device,device:host,host:device,managed:device",
+           {{"TRIMTAB_FORCE", "p2p=native"}});
+  if (result.output.find("not CUDA-aware") != std::string::npos) GTEST_SKIP() << "skipped: Open MPI is not CUDA-aware";
+  expect_served_by("native", result);
 }
 
 INSTANTIATE_TEST_SUITE_P(, OnGpu, testing::Values(GpuKind::simulated, GpuKind::cuda),

@@ -116,7 +116,8 @@ void a_failed_test_of_all_changes_no_request() {
   });
 }
 
-void status_without_completion() {
+// The receiver has started its request. The message is sent once `attempt` calls meet().
+void for_early_receives(const std::function<void(const Case&, Buffer&, MPI_Request&, bool persistent)>& attempt) {
   for (const bool persistent : {false, true}) {
     for_usual_cases(persistent ? "persistent" : "", [&](const Case& one) {
       Buffer own = one.buffer();
@@ -127,18 +128,24 @@ void status_without_completion() {
       }
       MPI_Request request = own.start(persistent ? MPI_Recv_init : MPI_Irecv);
       if (persistent) MPI_Start(&request);
-      int flag = 0;
-      MPI_Status status{};
-      MPI_Request_get_status(request, &flag, &status);
-      CHECK_EQUAL(flag, 0);
-      meet();
-      while (flag == 0) MPI_Request_get_status(request, &flag, &status);
-      own.expect(one.payload);
-      expect_status(status, {}, one.bytes());
+      attempt(one, own, request, persistent);
       one.finish(own, request);
       if (persistent) MPI_Request_free(&request);
     });
   }
+}
+
+void status_without_completion() {
+  for_early_receives([](const Case& one, Buffer& own, MPI_Request& request, bool /*persistent*/) {
+    int flag = 0;
+    MPI_Status status{};
+    MPI_Request_get_status(request, &flag, &status);
+    CHECK_EQUAL(flag, 0);
+    meet();
+    while (flag == 0) MPI_Request_get_status(request, &flag, &status);
+    own.expect(one.payload);
+    expect_status(status, {}, one.bytes());
+  });
 }
 
 bool cancels(MPI_Request& request) {
@@ -150,25 +157,13 @@ bool cancels(MPI_Request& request) {
 }
 
 void cancelled_receives_take_nothing() {
-  for (const bool persistent : {false, true}) {
-    for_usual_cases(persistent ? "persistent" : "", [&](const Case& one) {
-      Buffer own = one.buffer();
-      if (one.sends()) {
-        meet();
-        own.send();
-        return;
-      }
-      MPI_Request request = own.start(persistent ? MPI_Recv_init : MPI_Irecv);
-      if (persistent) MPI_Start(&request);
-      CHECK(cancels(request));
-      own.expect_unchanged();
-      meet();
-      if (!persistent) request = own.start(MPI_Irecv);
-      if (persistent) MPI_Start(&request);
-      one.finish(own, request);
-      if (persistent) MPI_Request_free(&request);
-    });
-  }
+  for_early_receives([](const Case& /*one*/, Buffer& own, MPI_Request& request, bool persistent) {
+    CHECK(cancels(request));
+    own.expect_unchanged();
+    meet();
+    if (!persistent) request = own.start(MPI_Irecv);
+    if (persistent) MPI_Start(&request);
+  });
 }
 
 void a_late_cancel_loses_no_message() {

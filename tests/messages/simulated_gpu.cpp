@@ -48,13 +48,13 @@ class SimulatedGpu final : public Gpu {
   void keep_busy() override {}  // its work is always late
 
   std::optional<Counts> counts() override {
-    Counts counts{driver->counters.copies + driver->counters.kernels};
+    std::size_t mapped_bytes = 0;
     std::ifstream maps{"/proc/self/maps"};
     for (std::string line; std::getline(maps, line);) {
       if (line.find("/memfd:trimtab") == std::string::npos) continue;
-      counts.mapped_bytes += std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - std::stoull(line, nullptr, 16);
+      mapped_bytes += std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - std::stoull(line, nullptr, 16);
     }
-    return counts;
+    return Counts{driver->counters.copies + driver->counters.kernels, mapped_bytes, driver->counters.starts};
   }
 
   bool inject(std::string_view fault) override {

@@ -302,7 +302,11 @@ SimulatedDriver::~SimulatedDriver() {
   while (!regions_.empty()) remove_region(regions_.begin()->second.location.allocation.base);
 }
 
-Device& SimulatedDriver::start(int ordinal) { return *devices_[ordinal % options_.gpus]; }
+Device& SimulatedDriver::start(int ordinal) {
+  const std::scoped_lock lock{mutex_};
+  ++counters.starts;
+  return *devices_[ordinal % options_.gpus];
+}
 
 SimulatedDriver::Region& SimulatedDriver::add_region(const Allocation& place, MemoryKind kind, Device* device) {
   return regions_[place.base] = {{kind, device, place}};

@@ -48,6 +48,7 @@ class SimulatedDriver final : public Driver {
     std::size_t pins = 0;     // held now
     std::size_t prefetches = 0;
     std::size_t faulted_pages = 0;  // of managed memory, that a kernel had to fetch from the host
+    std::size_t starts = 0;
   };
 
   explicit SimulatedDriver(const Options& options);

@@ -260,6 +260,11 @@ void probes_with_nowhere_to_answer() {
   errors.expect(MPI_Improbe(peer(), 0, envelope.comm, &found, nullptr, MPI_STATUS_IGNORE), MPI_ERR_REQUEST,
                 envelope.comm);
   errors.expect(MPI_Mprobe(peer(), 0, envelope.comm, nullptr, MPI_STATUS_IGNORE), MPI_ERR_REQUEST, envelope.comm);
+  if (gpu() == nullptr) return;  // Open MPI alone writes through a null flag
+  MPI_Message message = MPI_MESSAGE_NULL;
+  errors.expect(MPI_Iprobe(peer(), 0, envelope.comm, nullptr, MPI_STATUS_IGNORE), MPI_ERR_ARG, envelope.comm);
+  errors.expect(MPI_Improbe(peer(), 0, envelope.comm, nullptr, &message, MPI_STATUS_IGNORE), MPI_ERR_ARG,
+                envelope.comm);
 }
 
 // Rank 1's GPU fails for good. A sender to it may succeed, which promises only that its buffer is free.

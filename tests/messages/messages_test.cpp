@@ -125,7 +125,7 @@ TEST_P(OnGpu, DataArrivesForEveryPairSizeAndType) { pass("transfers local gpu");
 TEST_P(OnGpu, CallsMeanWhatMpiSays) {
   pass(
       "modes matching requests errors progress_within_other_calls a_freed_communicators_handler_is_told "
-      "thousands_of_receives_in_any_order");
+      "thousands_of_receives_in_any_order cancelled_receives_are_left_to_finalize");
 }
 
 TEST_P(OnGpu, ThreadsAndTheProgressThread) {

@@ -1,5 +1,6 @@
 // Completing, cancelling and freeing requests, and freeing what they refer to.
 #include <algorithm>
+#include <random>
 
 #include "tests/messages/buffer.hpp"
 #include "tests/messages/completion.hpp"
@@ -253,6 +254,53 @@ void type_and_communicator_freed_while_pending() {
   }
 }
 
+// Freeing the request lets go of the communicator, while the send may still await its copy down.
+void a_persistent_send_is_the_last_to_hold_its_communicator() {
+  for (int round = 0; round < 20; ++round) {
+    const Case one = Case::next(Kind::device, Kind::host, 8, "round " + std::to_string(round));
+    Buffer own = one.buffer();
+    Envelope envelope;
+    MPI_Comm_dup(MPI_COMM_WORLD, &envelope.comm);
+    MPI_Request request = one.prepare(own, envelope);
+    MPI_Comm_free(&envelope.comm);
+    MPI_Start(&request);
+    if (!one.sends()) one.finish(own, request);
+    MPI_Request_free(&request);
+    meet();
+  }
+}
+
+void a_probed_message_outlives_its_communicator() {
+  const auto attempt = [](const Case& one) {
+    Buffer own = one.buffer();
+    Envelope envelope;
+    MPI_Comm_dup(MPI_COMM_WORLD, &envelope.comm);
+    MPI_Request request = one.prepare(own, envelope);
+    if (one.sends()) MPI_Start(&request);
+    if (!one.sends()) MPI_Probe(peer(), 0, envelope.comm, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&envelope.comm);
+    if (!one.sends()) MPI_Start(&request);
+    one.finish(own, request);
+    MPI_Request_free(&request);
+  };
+  for_usual_cases("", attempt, {large_bytes});
+}
+
+// For the end of a job: MPI_Finalize, which cancels what is left, must not crash on these.
+void cancelled_receives_are_left_to_finalize() {
+  static std::array<int, 1000> values;
+  std::vector<MPI_Request> requests(values.size());
+  for (int tag = 0; tag < std::ssize(values); ++tag) {
+    MPI_Irecv(&values.at(tag), 1, MPI_INT, peer(), tag, MPI_COMM_WORLD, &requests[tag]);
+  }
+  std::ranges::shuffle(requests, std::mt19937{});
+  for (MPI_Request& request : requests) {
+    MPI_Cancel(&request);
+    MPI_Request_free(&request);
+    CHECK(request == MPI_REQUEST_NULL);
+  }
+}
+
 int meet_on_deletion(MPI_Comm comm, int /*key*/, void* calls, void* /*extra*/) {
   ++*static_cast<int*>(calls);
   return MPI_Barrier(comm);
@@ -286,7 +334,10 @@ std::vector<Group> request_groups() {
             SCENARIO(a_late_cancel_loses_no_message), SCENARIO(a_cancelled_send_arrives_or_says_so),
             SCENARIO(freed_requests_still_deliver), SCENARIO(a_freed_receive_releases_the_sender),
             SCENARIO(type_and_communicator_freed_while_pending),
-            SCENARIO(attribute_callbacks_do_not_await_a_pending_receive)}}};
+            SCENARIO(a_persistent_send_is_the_last_to_hold_its_communicator),
+            SCENARIO(a_probed_message_outlives_its_communicator),
+            SCENARIO(attribute_callbacks_do_not_await_a_pending_receive)}},
+          {"", {SCENARIO(cancelled_receives_are_left_to_finalize)}}};
 }
 
 }  // namespace scenario

@@ -1,5 +1,7 @@
 # Link it in place of trimtab_driver.
 trimtab_library(simulated_driver SOURCES load_simulated_driver.cpp simulated_driver.cpp PUBLIC trimtab_transport)
+# Some tests link their own in its place.
+set_source_files_properties(load_simulated_driver.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 trimtab_library(model SOURCES arithmetic_model.cpp model.cpp PUBLIC trimtab_coll GTest::gtest)
 

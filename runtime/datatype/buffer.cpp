@@ -51,16 +51,14 @@ void copy_runs(const Buffer& buffer, std::size_t offset, std::size_t bytes, cons
   });
 }
 
-}  // namespace
+bool lies_in_any(const std::byte* address, const std::vector<Allocation>& allocations) {
+  return std::ranges::any_of(std::views::reverse(allocations), [&](const Allocation& allocation) {
+    return !std::less{}(address, allocation.base) && std::less{}(address, allocation.base + allocation.bytes);
+  });
+}
 
-Location locate(const Buffer& buffer, Driver& driver) {
-  Location farthest = driver.locate(buffer.first_byte());
-  if (buffer.is_dense()) return farthest;
-  // The heap and the stack lie on either side of the GPU's addresses, but terabytes apart.
-  const Footprint footprint = buffer.layout->footprint(buffer.count);
-  const auto id_at = [&](std::ptrdiff_t offset) { return driver.locate(displace(buffer.base, offset)).allocation.id; };
-  if (footprint.bytes() < 64 * gibibyte && id_at(footprint.begin) == id_at(footprint.end - 1)) return farthest;
-
+// `farthest` starts as the first byte's location.
+Location locate_parts(const Buffer& buffer, Driver& driver, Location farthest) {
   const std::uint64_t first_id = farthest.allocation.id;
   const Device* gpu = nullptr;  // of the parts that are device memory
   Spread spread = Spread::one_allocation;
@@ -69,10 +67,7 @@ Location locate(const Buffer& buffer, Driver& driver) {
     const std::ptrdiff_t last = runs.offset + static_cast<std::ptrdiff_t>(runs.count - 1) * runs.stride;
     for (const std::ptrdiff_t offset : {runs.offset, last}) {
       const std::byte* const address = displace(buffer.base, offset);
-      const auto holds_it = [&](const Allocation& allocation) {
-        return !std::less{}(address, allocation.base) && std::less{}(address, allocation.base + allocation.bytes);
-      };
-      if (std::ranges::any_of(std::views::reverse(seen), holds_it)) continue;
+      if (lies_in_any(address, seen)) continue;
       const Location location = driver.locate(address);
       if (location.kind != MemoryKind::host) seen.push_back(location.allocation);
       if (!cpu_can_access(location.kind)) location.device->adopt(location.allocation);
@@ -86,6 +81,18 @@ Location locate(const Buffer& buffer, Driver& driver) {
   });
   farthest.spread = gpu == nullptr || gpu == farthest.device ? spread : Spread::beyond_reach;
   return farthest;
+}
+
+}  // namespace
+
+Location locate(const Buffer& buffer, Driver& driver) {
+  Location farthest = driver.locate(buffer.first_byte());
+  if (buffer.is_dense()) return farthest;
+  // The heap and the stack lie on either side of the GPU's addresses, but terabytes apart.
+  const Footprint footprint = buffer.layout->footprint(buffer.count);
+  const auto id_at = [&](std::ptrdiff_t offset) { return driver.locate(displace(buffer.base, offset)).allocation.id; };
+  if (footprint.bytes() < 64 * gibibyte && id_at(footprint.begin) == id_at(footprint.end - 1)) return farthest;
+  return locate_parts(buffer, driver, farthest);
 }
 
 void copy_out_of(const Buffer& buffer, const BufferCopy& copy) {

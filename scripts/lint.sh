@@ -65,11 +65,12 @@ configure_database() {
 database_files() { sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' "$work/$1/compile_commands.json" | sort -u; }
 unity_members() { sed -n 's/^#include "\(.*\)"$/\1/p' "$1"; }
 
-# tidy_unit DATABASE FILE. Warnings are left to the compiler. A header may borrow its flags from a source without MPI.
+# tidy_unit DATABASE FILE. Warnings are left to the compiler, and templates are parsed only where they are used, which
+# skips much of the libraries. A header may borrow its flags from a source without MPI.
 tidy_unit() {
   local output member status=0
   output=$(CPLUS_INCLUDE_PATH=$mpi_include_path "$clang_tidy" --quiet --config-file="$root/.clang-tidy" \
-    -p "$work/$1" --extra-arg=-w "$2" 2>&1) && return 0
+    -p "$work/$1" --extra-arg=-w --extra-arg=-fdelayed-template-parsing "$2" 2>&1) && return 0
   if [[ $2 == */Unity/* && $output == *'[clang-diagnostic-error]'* ]]; then
     # Two files of one target may use the same private name, which is legal but cannot share a unit.
     echo "note: checking a target file by file, which is slower, because its files do not compile as one:"

@@ -33,6 +33,8 @@ struct Blocks {
 
 Blocks vector_blocks() { return {{{0, 8}}, 16}; }
 
+Blocks row_blocks() { return {{{0, 1024}}, 2048}; }
+
 Blocks indexed_blocks() {
   Blocks type;
   for (const std::byte random : noise(1000, 9)) {
@@ -163,6 +165,8 @@ std::vector<Case> kernel_cases() {
   constexpr MemoryKind device = MemoryKind::device;
   std::vector<Case> cases{{"pack", "pack_vector", device, pack_trial<vector_blocks, true>},
                           {"pack", "unpack_vector", device, pack_trial<vector_blocks, false>},
+                          {"pack", "pack_rows", device, pack_trial<row_blocks, true>},
+                          {"pack", "unpack_rows", device, pack_trial<row_blocks, false>},
                           {"pack", "pack_indexed", device, pack_trial<indexed_blocks, true>},
                           {"pack", "unpack_indexed", device, pack_trial<indexed_blocks, false>},
                           {"reduce", "sum_float", device, reduce_trial<float>, sizeof(float)},

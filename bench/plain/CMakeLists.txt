@@ -13,6 +13,11 @@ add_executable(call-cost call_cost.cpp)
 target_link_libraries(call-cost PRIVATE trimtab_mpi)
 set_target_properties(call-cost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# Its look-ups are by its own copy of the library's code.
+add_executable(overhead overhead.cpp)
+target_link_libraries(overhead PRIVATE trimtab::trimtab trimtab_coll trimtab_mpi benchmark::benchmark ${CMAKE_DL_LIBS})
+set_target_properties(overhead PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
 add_executable(start-cost start_cost.cpp)
 target_link_libraries(start-cost PRIVATE trimtab_mpi)
 set_target_properties(start-cost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

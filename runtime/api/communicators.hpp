@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "api/peers.hpp"
+#include "api/routines.hpp"
 #include "api/world.hpp"
 #include "coll/group.hpp"
 #include "coll/policy.hpp"
@@ -40,6 +41,7 @@ struct Communicator : std::enable_shared_from_this<Communicator> {
   std::weak_ptr<void> persistent_opening;  // lives while a persistent request, as its first collective, is being opened
   std::unique_ptr<Group> group;
   const Plan* plan = nullptr;  // for the calls to come; it lasts as long as the runtime
+  Routines routines;
   std::shared_ptr<Peers> correspondents;
   const Directive* directive = nullptr;    // null for the job's
   std::string asserted_memory;             // the program's mpi_assert_memory_alloc_kinds

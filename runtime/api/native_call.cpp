@@ -165,6 +165,10 @@ class NativeCall::Adapted {
     if (const auto& copy = receive_.staged(); copy && request_.output) co_await copy->store();
   }
 
+  [[nodiscard]] bool owns_nothing() const {
+    return !send_.staged() && !receive_.staged() && !loop_ && fits_int(request_.input) && fits_int(request_.output);
+  }
+
   MpiCall call;
 
  private:
@@ -228,6 +232,11 @@ bool NativeCall::needs_adapting(bool with_own_loop) const {
   return with_own_loop || needs_bytes(call_, comm_) || request.input.is_on_gpu() || request.output.is_on_gpu() ||
          (request.in_place && (call_.send != MPI_IN_PLACE || !reduces(call_.op))) ||
          has_lone_typed_block(call_, comm_) || may_lose_own_tail(call_, request, comm_);
+}
+
+const MpiCall* NativeCall::as_passed() const {
+  if (!adapted_) return &call_;
+  return adapted_->owns_nothing() ? &adapted_->call : nullptr;
 }
 
 void NativeCall::prepare(bool with_own_loop) {

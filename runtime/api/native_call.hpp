@@ -21,6 +21,9 @@ class NativeCall final : public Native {
 
   [[nodiscard]] bool needs_adapting(bool with_own_loop) const;
 
+  // After a blocking call has run: what Open MPI was given, unless that refers to copies, types or loops of its own.
+  [[nodiscard]] const MpiCall* as_passed() const;
+
   // For a call that does not block, both within the application's own: prepare() once, then start() for each run. They
   // may wait for this rank's GPU.
   void prepare(bool with_own_loop);

@@ -95,10 +95,10 @@ class MpiFailure : public Error {
   int status_;
 };
 
+[[noreturn, gnu::noinline]] inline void throw_mpi_failure(int status) { throw MpiFailure{status}; }
+
 inline void check_mpi(int status) {
-  if (status != MPI_SUCCESS) [[unlikely]] {
-    throw MpiFailure{status};
-  }
+  if (status != MPI_SUCCESS) throw_mpi_failure(status);
 }
 
 inline bool is_communicator(MPI_Comm comm) { return comm != nullptr && comm != MPI_COMM_NULL; }

@@ -83,11 +83,14 @@ Outcome Runtime::run(const MpiCall& call, const Plan* plan) {
     hand_out_collective(collectives_, call, comm, plan);
     return {{.op = call.op}};
   }
-  const CallMeter meter;
-  const Outcome outcome = run_blocking(collectives_, call, comm, plan);
-  meter.count(outcome, comm.plan);
-  collectives_.record(call, comm, outcome);
-  return outcome;
+  // In a function of its own the outcome is made in place.
+  return [&] {
+    const CallMeter meter;
+    const Outcome outcome = run_blocking(collectives_, call, comm, plan);
+    meter.count(outcome, comm.plan);
+    collectives_.record(call, comm, outcome);
+    return outcome;
+  }();
 }
 
 void Runtime::end_unowned_holds(MPI_Comm comm) {

@@ -164,13 +164,14 @@ void World::drive_open_mpi() const {
 }
 
 // Programs count on their collectives to move their other messages, even on a rank that never has to wait in one.
+// It is due every so many calls, and at each tick of the coarse clock, which costs a quarter of the exact one.
 void World::drive_open_mpi_if_due() const {
-  using Clock = std::chrono::steady_clock;
-  [[gnu::tls_model("initial-exec")]] thread_local constinit Clock::time_point due;
-  const Clock::time_point now = Clock::now();
-  if (now < due) return;
-  due = now + std::chrono::microseconds{100};
-  drive_open_mpi();
+  constexpr unsigned calls_per_drive = 128;
+  [[gnu::tls_model("initial-exec")]] thread_local constinit long last_tick = 0;
+  [[gnu::tls_model("initial-exec")]] thread_local constinit unsigned calls = 0;
+  timespec now{};
+  ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  if (std::exchange(last_tick, now.tv_nsec) != now.tv_nsec || ++calls % calls_per_drive == 0) drive_open_mpi();
 }
 
 void World::complete(Task task) const {

@@ -18,6 +18,7 @@ class Blocks {
   // One piece per rank, in any order and with any gaps. They must outlive this.
   static Blocks listed(std::span<const Piece> pieces) { return {pieces.data(), 0, 0}; }
 
+  [[nodiscard]] bool is_listed() const { return list_ != nullptr; }
   Piece operator[](int rank) const {
     return list_ != nullptr ? list_[rank] : Piece{static_cast<std::size_t>(rank) * stride_, bytes_};
   }

@@ -54,6 +54,7 @@ struct Call {
 
   // Copies a part of the result to `offset` in the output.
   void deliver(std::size_t offset, const std::byte* from, std::size_t part_bytes) const {
+    if (copy_if_tiny(output + offset, from, part_bytes)) return;
     if (parameters.nontemporal != 0) {
       stream_bytes(output + offset, from, part_bytes);
     } else {

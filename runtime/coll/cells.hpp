@@ -56,6 +56,12 @@ class Cells {
       fill_cell(call_.sent[0], piece, buffer);
       return;
     }
+    // Whole blocks lie as their cells do. Where they are short, leaving out this rank's own would save nothing.
+    if (!call_.sent.is_listed() && header_bytes_ == 0 && cell_bytes_ == call_.sent[0].bytes &&
+        cell_bytes_ <= 16 * cache_line_bytes) {
+      copy_to_shared(buffer, call_.input, buffer_bytes());
+      return;
+    }
     for (int distance = 1; distance < team_.size(); ++distance) fill_for(team_.ahead(distance), piece, buffer);
   }
   void fill_for(int peer, Piece piece, std::byte* buffer) const {
@@ -70,12 +76,7 @@ class Cells {
   // Takes `piece` from the buffers of `sources`, each at `offset`.
   void drain(RankRange sources, Piece piece, std::size_t offset) const {
     const int rank = team_.rank();
-    const auto cells = team_.pointers();
-    for (int peer = sources.begin; peer < sources.end; ++peer) {
-      if (peer == rank) continue;
-      cells[peer] = team_.buffer(peer) + offset + rank * stride_;
-      prefetch_head(cells[peer], header_bytes_ + piece.bytes);
-    }
+    const auto cells = team_.buffers(sources, offset + rank * stride_, header_bytes_ + piece.bytes);
     if (reduces(call_.op)) {
       const Piece part = within(call_.received[rank], piece);
       if (part.bytes == 0 || sources.size() == 0) return;
@@ -84,9 +85,17 @@ class Cells {
       return;
     }
     if (sources.contains(rank)) keep_own_piece(team_, call_, piece);
-    for (int distance = 1; distance < team_.size(); ++distance) {
-      const int peer = team_.ahead(distance);
-      if (sources.contains(peer)) drain_cell(peer, piece, cells[peer]);
+    // Each rank starts with the one after it, which spreads the readers of any one.
+    for (const RankRange peers : {RankRange{std::max(sources.begin, rank + 1), sources.end},
+                                  RankRange{sources.begin, std::min(sources.end, rank)}}) {
+      if (varies(call_.op) || call_.received.is_listed()) {
+        for (int peer = peers.begin; peer < peers.end; ++peer) drain_cell(peer, piece, cells[peer]);
+        continue;
+      }
+      const std::size_t block_stride = call_.received[1].offset;
+      for (int peer = peers.begin; peer < peers.end; ++peer) {
+        call_.deliver(peer * block_stride + piece.offset, cells[peer], piece.bytes);
+      }
     }
   }
 
@@ -94,7 +103,8 @@ class Cells {
   void fill_cell(Piece block, Piece piece, std::byte* cell) const {
     if (header_bytes_ > 0) std::memcpy(cell, &block.bytes, sizeof block.bytes);
     const Piece part = within(block, piece);
-    if (part.bytes > 0) copy_to_shared(cell + header_bytes_, call_.input + part.offset, part.bytes);
+    if (part.bytes == 0 || copy_if_tiny(cell + header_bytes_, call_.input + part.offset, part.bytes)) return;
+    copy_to_shared(cell + header_bytes_, call_.input + part.offset, part.bytes);
   }
 
   void drain_cell(int peer, Piece piece, const std::byte* cell) const {

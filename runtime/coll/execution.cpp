@@ -17,14 +17,6 @@
 namespace trimtab {
 namespace {
 
-std::uint16_t signature_of(const Request& request) {
-  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-  const std::uint64_t arguments = static_cast<std::uint64_t>(request.op) << 56 ^
-                                  static_cast<std::uint64_t>(request.root) << 40 ^
-                                  (has_private_counts(request.op) ? 0 : request.bytes);
-  return static_cast<std::uint16_t>(arguments * golden_ratio >> 48);
-}
-
 void add_facts_of(const Request& request, Facts& facts) {
   facts.problem.op = request.op;
   facts.problem.bytes = has_private_counts(request.op) ? 0 : request.bytes;
@@ -176,6 +168,7 @@ bool Execution::keep_same_bits(const Choice& withdrawn) {
 
 // Leaves the next choice in `choice_`, or none if the table has to be asked.
 Task Execution::recover(Team* team, Operands& operands, const Withdrawal& withdrawal) {
+  went_straight_ = false;
   const Choice withdrawn = choice_.value_or(Choice{});
   const Entry& how = entry(withdrawn.algorithm);
   // Room in shared memory may come free soon, and once all ranks have met it is worth waiting for.
@@ -257,7 +250,7 @@ Task Execution::serve(Team* team) {  // NOLINT(misc-no-recursion): ranks agree o
     }
     const Choice choice = choice_.value_or(Choice{});
     const Entry& how = entry(choice.algorithm);
-    if (witness_ != nullptr) [[unlikely]] {
+    if (witness_ != nullptr && inherited_withdrawal_ == nullptr) [[unlikely]] {
       witness_->starts(plan_, facts_, outcome(), own_memory_kind(request_));
     }
     const HeadStart* const head_start = std::exchange(head_start_, nullptr);
@@ -277,6 +270,10 @@ Task Execution::serve(Team* team) {  // NOLINT(misc-no-recursion): ranks agree o
 
     Operands operands{group_.resources(), request_, how, choice.parameters};
     operands.complete_call(unknowns_.bytes ? request_.bytes : facts_.problem.bytes, plan_, head_start);
+    if (inherited_withdrawal_ != nullptr) [[unlikely]] {
+      co_await recover(team, operands, *std::exchange(inherited_withdrawal_, nullptr));
+      continue;
+    }
     std::optional<Withdrawal> withdrawal;
     try {
       if (!operands.ready()) co_await operands.prepare();
@@ -297,6 +294,7 @@ Task Execution::serve(Team* team) {  // NOLINT(misc-no-recursion): ranks agree o
 
 // The group goes on after a refusal, so that too must leave no message under way.
 Task Execution::agree_by_messages_and_serve(Team* team) {  // NOLINT(misc-no-recursion): ranks agree only once
+  went_straight_ = false;
   AgreementByMessages agreement{group_};
   co_await agreement.reach(intent_of(group_.resources(), request_), std::exchange(unknowns_, {}), facts_);
   std::exception_ptr refusal;
@@ -337,14 +335,14 @@ Task Execution::run() {
   const Resources& resources = group_.resources();
   facts_ = group_.facts();
   add_facts_of(request_, facts_);
-  unknowns_ = unknowns_of(group_, request_);
+  if (inherited_team_ == nullptr) unknowns_ = unknowns_of(group_, request_);
   if (resources.checks && facts_.messages && !request_.is_phase) co_await compare_calls(group_, *compared_, true);
 
   std::optional<Team> on_node;
   // A barrier that stands for a call must not be taken for the call itself.
   const auto signature = static_cast<std::uint16_t>(signature_of(*compared_) + (compared_ != &request_ ? 1 : 0));
-  Team* const team = choice_ || group_.channel() == nullptr
-                         ? nullptr
+  Team* const team = inherited_team_ != nullptr || choice_ || group_.channel() == nullptr
+                         ? inherited_team_
                          : &on_node.emplace(*resources.node, *group_.channel(), signature);
   if (team != nullptr && !team->admitted()) co_await Until{[&] { return team->admitted(); }};
   try {

@@ -14,6 +14,15 @@ namespace trimtab {
 
 class Witness;
 
+// A digest of what all ranks must pass alike, from a Request or a Call.
+constexpr std::uint16_t signature_of(const auto& call) {
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  const std::uint64_t arguments = static_cast<std::uint64_t>(call.op) << 56 ^
+                                  static_cast<std::uint64_t>(call.root) << 40 ^
+                                  (has_private_counts(call.op) ? 0 : call.bytes);
+  return static_cast<std::uint16_t>(arguments * golden_ratio >> 48);
+}
+
 // Open MPI's collective can only be started within the application's call, before ranks could tell each other
 // anything. So a call that does not block gets it only if this says so, on all ranks alike. What `facts` has of the
 // unknowns is ignored, and `checks` is TRIMTAB_CHECK.
@@ -27,7 +36,9 @@ std::optional<Choice> native_from_the_start(const Plan& plan, Facts facts, Unkno
 class Execution {
  public:
   Execution(Group& group, const Plan& plan, const Request& request)
-      : group_{group}, plan_{plan}, request_{request}, turn_{group}, call_number_{turn_.number()} {}
+      : Execution{group, plan, request, Group::Turn{group}} {}
+  Execution(Group& group, const Plan& plan, const Request& request, Group::Turn turn)
+      : group_{group}, plan_{plan}, request_{request}, turn_{std::move(turn)}, call_number_{turn_.number()} {}
 
   // The function of that name, on the facts of this call.
   static std::optional<Choice> native_from_the_start(const Group& group, const Plan& plan, const Request& request);
@@ -37,6 +48,11 @@ class Execution {
   void prefer(const Choice& choice) { preferred_ = choice; }
   // Before run(): this barrier is the host's part of that call, whose arguments the ranks compare in its place.
   void stand_for(const Request& call) { compared_ = &call; }
+  // Before run(): the caller has run the first choice on host memory that needed no copies, and that has withdrawn.
+  void take_over(Team& team, const Withdrawal& withdrawal) {
+    inherited_team_ = &team;
+    inherited_withdrawal_ = &withdrawal;
+  }
   // Before run(). It may be null.
   void show_to(Witness* witness) { witness_ = witness; }
 
@@ -44,6 +60,9 @@ class Execution {
 
   // Where the ranks did not have to agree, its memory kind and size are this rank's own.
   [[nodiscard]] Outcome outcome() const;
+  [[nodiscard]] const Facts& facts() const { return facts_; }
+  // Whether the first choice served, with no messages to agree on it.
+  [[nodiscard]] bool went_straight() const { return went_straight_; }
 
  private:
   bool choose();
@@ -73,6 +92,9 @@ class Execution {
   std::optional<Choice> choice_;
   const HeadStart* head_start_ = nullptr;  // for the first algorithm that is tried
   Witness* witness_ = nullptr;
+  Team* inherited_team_ = nullptr;
+  const Withdrawal* inherited_withdrawal_ = nullptr;
+  bool went_straight_ = true;
 };
 
 // That of a call which had no Execution.

@@ -42,6 +42,13 @@ constexpr Precondition chunk_has_a_share_per_rank{
                             "a chunk is too small to share among the ranks");
     }};
 
+constexpr Precondition element_fits_ring{
+    "one node; an element fits a chunk, and three chunks per rank fit a quarter of a rank's shared memory",
+    [](const Parameters& parameters, const Facts& facts) {
+      const std::size_t bytes = chain_chunk_bytes(parameters, facts.largest_lease_bytes, facts.problem.shape.ranks);
+      return on_one_node_if(facts, facts.element_bytes <= bytes, "an element is larger than a chunk");
+    }};
+
 constexpr Precondition element_fits_payload{
     "one node; an element has at most 232 bytes", [](const Parameters&, const Facts& facts) {
       return on_one_node_if(facts, facts.element_bytes <= stream_payload_bytes, "an element has over 232 bytes");
@@ -102,6 +109,12 @@ void add_shared_memory_algorithms(Registry& all) {
            chunk_has_a_share_per_rank,
            {shared_chunk, nontemporal}},
           {host, reduce_slices, false, "flat"});
+  all.add({reduce, allreduce},
+          {"chain",
+           "a running result passes from rank to rank, in chunks",
+           element_fits_ring,
+           {chunk_parameter(16 * k, {4 * k, 16 * k}), nontemporal}},
+          {host, reduce_chain, false, "flat"});
   all.add({bcast}, {"eager", spreads, one_node, {streamed_chunk, nontemporal}}, {host, spread_eagerly});
   all.add({scatter, scatterv}, {"eager", spreads, chunk_has_a_share_per_rank, {shared_chunk}}, {host, spread_eagerly});
   all.add({gather, gatherv}, {"eager", collects, one_node, {streamed_chunk, nontemporal}}, {host, collect_eagerly});

@@ -1,6 +1,7 @@
 #include "coll/policy.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "coll/entry.hpp"
@@ -11,6 +12,8 @@
 
 namespace trimtab {
 namespace {
+
+std::atomic<std::uint64_t> plans_made = 0;
 
 // The collectives that a switch can compute.
 std::vector<Rule> offloading_rules() {
@@ -92,7 +95,7 @@ Policy::Origin Policy::origin(std::size_t rule) const {
 }
 
 Plan::Plan(std::shared_ptr<const std::vector<Rule>> rules, const Shape& shape)
-    : rules_{std::move(rules)}, selector_{*rules_, shape} {}
+    : rules_{std::move(rules)}, selector_{*rules_, shape}, serial_{++plans_made} {}
 
 Plan::Plan(const Policy& policy, const Shape& shape) : Plan{policy.rules_, shape} {
   table_rules_ = policy.first_built_in_;

@@ -81,6 +81,8 @@ class Plan {
   [[nodiscard]] const Choice* carrier(const Facts& guess) const;
 
   [[nodiscard]] const Selector& selector() const { return selector_; }
+  // Above 0, and shared only with its copies.
+  [[nodiscard]] std::uint64_t serial() const { return serial_; }
 
  private:
   struct Phases {
@@ -93,6 +95,7 @@ class Plan {
   std::shared_ptr<const std::vector<Rule>> rules_;
   std::shared_ptr<Phases> phases_ = std::make_shared<Phases>();
   Selector selector_;
+  std::uint64_t serial_;
   std::size_t table_rules_ = 0;
   std::array<std::optional<Choice>, all_operations.size()> forced_;
 };

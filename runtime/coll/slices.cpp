@@ -13,11 +13,15 @@ class Slicing {
   Slicing(const Team& team, const Call& call)
       : ranks_{static_cast<std::size_t>(team.size())},
         slices_{even_slices(team, call)},
-        stride_{round_up(slices_.largest_bytes(), cache_line_bytes)},
+        stride_{slices_.largest_bytes()},
         chunks_{divide_up(slices_.count(), ranks_)} {}
 
   [[nodiscard]] std::size_t chunks() const { return chunks_; }
   [[nodiscard]] std::size_t lease_bytes() const { return std::min<std::size_t>(chunks_, 2) * ranks_ * stride_; }
+  // The ranks below this have a slice of the chunk.
+  [[nodiscard]] int owners(std::size_t chunk) const {
+    return static_cast<int>(std::min(ranks_, slices_.count() - chunk * ranks_));
+  }
   // Where the slice that `owner` reduces lies in the call's data, and in each rank's buffer.
   [[nodiscard]] Piece slice(std::size_t chunk, int owner) const { return slices_[chunk * ranks_ + owner]; }
   [[nodiscard]] std::size_t place(std::size_t chunk, int owner) const { return (chunk % 2 * ranks_ + owner) * stride_; }
@@ -38,30 +42,33 @@ class Slicing {
 };
 
 void offer(Team& team, const Call& call, const Slicing& slicing, std::size_t chunk) {
-  for (int owner = 0; owner < team.size(); ++owner) {
-    if (owner == team.rank()) continue;
-    const Piece slice = slicing.slice(chunk, owner);
-    copy_to_shared(team.buffer() + slicing.place(chunk, owner), call.input + slice.offset, slice.bytes);
+  for (const RankRange owners : {RankRange{0, team.rank()}, RankRange{team.rank() + 1, team.size()}}) {
+    if (owners.size() == 0) continue;
+    const std::size_t begin = slicing.slice(chunk, owners.begin).offset;
+    const std::size_t end = slicing.slice(chunk, owners.end).offset;
+    copy_to_shared(team.buffer() + slicing.place(chunk, owners.begin), call.input + begin, end - begin);
   }
 }
 
 void reduce_own_slice(Team& team, const Call& call, const Slicing& slicing, std::size_t chunk) {
   const Piece slice = slicing.slice(chunk, team.rank());
   const std::size_t place = slicing.place(chunk, team.rank());
-  const auto sources = team.buffers(place);
+  if (slice.bytes == 0) return;
+  const auto sources = team.buffers({0, team.size()}, place, slice.bytes);
   sources[team.rank()] = call.input + slice.offset;
-  for (const std::byte* source : sources) prefetch_head(source, slice.bytes);
   call.reduction->fold(sources, team.buffer() + place, slice.bytes);
 }
 
 void collect(Team& team, const Call& call, const Slicing& slicing, std::size_t chunk) {
-  const auto results = team.buffers(0);
-  for (int owner = 0; owner < team.size(); ++owner) {
-    results[owner] += slicing.place(chunk, owner);
+  const int owners = slicing.owners(chunk);
+  const auto results = team.pointers();
+  for (int owner = 0; owner < owners; ++owner) {
+    results[owner] = team.lease_of(owner) + slicing.place(chunk, owner);
     prefetch_head(results[owner], slicing.slice(chunk, owner).bytes);
   }
   for (int distance = 0; distance < team.size(); ++distance) {
     const int owner = team.ahead(distance);
+    if (owner >= owners) continue;
     const Piece slice = slicing.slice(chunk, owner);
     call.deliver(slice.offset, results[owner], slice.bytes);
   }

@@ -31,6 +31,7 @@ void copy_to_shared(std::byte* to, const std::byte* from, std::size_t bytes) {
   std::size_t offset = 0;
   for (; offset + lead_bytes < bytes; offset += cache_line_bytes) {
     claim_line(to + offset + lead_bytes);
+    __builtin_prefetch(from + std::min(offset + 2 * lead_bytes, bytes), 0, 2);
     std::memcpy(to + offset, from + offset, cache_line_bytes);
   }
   copy_bytes(to + offset, from + offset, bytes - offset);

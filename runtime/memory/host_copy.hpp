@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 
 namespace trimtab {
@@ -22,6 +23,23 @@ void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes);
 
 // Takes the range's cache lines back from the cores that last read them, ahead of writing it.
 void claim_lines(std::byte* first, std::size_t bytes);
+
+// As copy_bytes, for the one or two numbers that most short calls have, without a call. False for other sizes.
+inline bool copy_if_tiny(std::byte* to, const std::byte* from, std::size_t bytes) {
+  const auto copy_both_ends = [&]<typename Word>(Word head, Word tail) {
+    std::memcpy(&head, from, sizeof head);
+    std::memcpy(&tail, from + bytes - sizeof tail, sizeof tail);
+    std::memcpy(to, &head, sizeof head);
+    std::memcpy(to + bytes - sizeof tail, &tail, sizeof tail);
+  };
+  if (bytes < 4 || bytes > 16) return false;
+  if (bytes >= 8) {
+    copy_both_ends(std::uint64_t{}, std::uint64_t{});
+  } else {
+    copy_both_ends(std::uint32_t{}, std::uint32_t{});
+  }
+  return true;
+}
 
 // As copy_bytes, for a destination that other cores have read. It claims lines well ahead of its stores, which memcpy
 // would wait for a few at a time.

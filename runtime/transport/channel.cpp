@@ -1,7 +1,6 @@
 #include "transport/channel.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
 #include <utility>
 
@@ -9,14 +8,6 @@ namespace trimtab {
 
 Channel::Channel(std::vector<Member> members, int rank)
     : members_{std::move(members)}, pointers_(members_.size()), rank_{rank} {}
-
-void Channel::finish(std::uint64_t sequence) {
-  finished_early_ |= 1U << (sequence - first_unfinished_);
-  const int advance = std::countr_one(finished_early_);
-  finished_early_ >>= advance;
-  first_unfinished_ += advance;
-  members_[rank_].block->finished.store(first_unfinished_, std::memory_order_release);
-}
 
 bool Channel::look(std::uint64_t sequence) {
   if (left_) return deserted();

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -83,7 +84,13 @@ class Channel {
   // Numbers the next call.
   std::uint64_t begin() { return next_++; }
   // Calls may finish in any order.
-  void finish(std::uint64_t sequence);
+  void finish(std::uint64_t sequence) {
+    finished_early_ |= 1U << (sequence - first_unfinished_);
+    const int advance = std::countr_one(finished_early_);
+    finished_early_ >>= advance;
+    first_unfinished_ += advance;
+    members_[rank_].block->finished.store(first_unfinished_, std::memory_order_release);
+  }
   [[nodiscard]] std::uint64_t first_unfinished() const { return first_unfinished_; }
 
   // Whether every rank has finished all calls numbered below `sequence`: by what is known, and by looking.

@@ -7,27 +7,21 @@
 
 namespace trimtab {
 
-Team::~Team() {
-  // No rank waits for step 0, so this store publishes nothing.
-  if (!signalled_ && attempt_ == 0) slot(rank()).stamp.store(stamp_of(0), std::memory_order_relaxed);
-  if (lease_) node_.retire(*lease_, channel_, sequence_);
-  channel_.finish(sequence_);
-}
-
-void Team::announce(const Intent& intent) {
-  IntentSlot& own = channel_.member(rank()).block->intents[sequence_ % channel_depth];
-  own.intent = intent;
-  own.sequence.store(sequence_, std::memory_order_release);
-}
-
 const Intent* Team::intent(int peer) const {
   const IntentSlot& theirs = channel_.member(peer).block->intents[sequence_ % channel_depth];
   return theirs.sequence.load(std::memory_order_acquire) == sequence_ ? &theirs.intent : nullptr;
 }
 
-std::span<const std::byte*> Team::buffers(std::size_t offset) {
+std::span<const std::byte*> Team::buffers(RankRange ranks, std::size_t offset, std::size_t bytes) {
   const std::span<const std::byte*> all = pointers();
-  for (int peer = 0; peer < size(); ++peer) all[peer] = buffer(peer) + offset;
+  const Slots theirs = slots();
+  const std::byte* const segment = node_.segment();
+  for (int peer = ranks.begin; peer < ranks.end; ++peer) {
+    const Slot& one = theirs[peer];
+    all[peer] = (one.lease_line == 0 ? one.payload.data() : segment + one.lease_line * cache_line_bytes) + offset;
+    __builtin_prefetch(all[peer]);
+  }
+  for (int peer = ranks.begin; bytes > cache_line_bytes && peer < ranks.end; ++peer) prefetch_head(all[peer], bytes);
   return all;
 }
 
@@ -55,14 +49,23 @@ bool Team::settle_lease(std::size_t bytes, Node::Patience& patience) {
 }
 
 bool Team::all_reached(RankRange& remaining, Step step, bool is_all) {
-  for (int peer = remaining.begin + 1; peer < remaining.end; ++peer) __builtin_prefetch(&slot(peer));
-  for (; remaining.begin < remaining.end; ++remaining.begin) {
-    if (!reached(remaining.begin, step)) return false;
+  const Slots theirs = slots();
+  const auto [begin, end] = remaining;
+  const std::uint64_t least = stamp_of(step);
+  const std::uint16_t signature = signature_;
+  for (int peer = begin + 1; peer < end; ++peer) __builtin_prefetch(&theirs[peer]);
+  for (int peer = begin; peer < end; ++peer) {
+    const Slot& one = theirs[peer];
+    const std::uint64_t stamp = one.stamp.load(std::memory_order_acquire);
+    if (stamp - least < last_step - step && one.signature == signature) continue;
+    remaining.begin = peer;
+    if (is_at_least(stamp, step) && reached(peer, step)) continue;
+    return false;
   }
   // The flags just read also tell which earlier calls all ranks have finished, which saves asking them.
   if (is_all && !channel_.known_finished(sequence_)) {
     std::uint16_t backlog = 0;
-    for (int peer = 0; peer < size(); ++peer) backlog = std::max(backlog, slot(peer).backlog);
+    for (int peer = 0; peer < end; ++peer) backlog = std::max(backlog, theirs[peer].backlog);
     channel_.learn_finished(sequence_ - backlog);
   }
   return true;

@@ -25,7 +25,12 @@ class Team {
       : node_{node}, channel_{channel}, sequence_{channel.begin()}, signature_{signature} {}
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
-  ~Team();
+  ~Team() {
+    // No rank waits for step 0, so this store publishes nothing.
+    if (!signalled_ && attempt_ == 0) slot(rank()).stamp.store(stamp_of(0), std::memory_order_relaxed);
+    if (lease_) node_.retire(*lease_, channel_, sequence_);
+    channel_.finish(sequence_);
+  }
 
   [[nodiscard]] int rank() const { return channel_.rank(); }
   [[nodiscard]] int size() const { return channel_.size(); }
@@ -39,7 +44,11 @@ class Team {
   // Whether all ranks are done with the call that last used this one's slots. Nothing below may be used before that.
   bool admitted() { return channel_.all_finished(sequence_ - channel_depth + 1); }
 
-  void announce(const Intent& intent);
+  void announce(const Intent& intent) {
+    IntentSlot& own = channel_.member(rank()).block->intents[sequence_ % channel_depth];
+    own.intent = intent;
+    own.sequence.store(sequence_, std::memory_order_release);
+  }
   // Null until the peer has announced it.
   [[nodiscard]] const Intent* intent(int peer) const;
 
@@ -90,8 +99,9 @@ class Team {
   [[nodiscard]] std::byte* lease_of(int peer) const {
     return peer == rank() ? buffer() : node_.segment() + slot(peer).lease_line * cache_line_bytes;
   }
-  // Every rank's buffer from `offset`, in rank order. Valid until the next await.
-  std::span<const std::byte*> buffers(std::size_t offset);
+  // Every rank's buffer from `offset`, in rank order, with its first `bytes` on their way to this core. Valid until the
+  // next await. Only those of `ranks` are set, which must have signalled.
+  std::span<const std::byte*> buffers(RankRange ranks, std::size_t offset, std::size_t bytes);
   std::span<const std::byte*> pointers() { return channel_.pointers(); }
 
   // Passes a small struct through the buffer.
@@ -150,7 +160,16 @@ class Team {
   static constexpr Step last_step = (Step{1} << step_bits) - 1;  // the rank has withdrawn
   static constexpr std::uint64_t last_attempt = 0xff;            // the rank has failed
 
-  [[nodiscard]] Slot& slot(int rank) const { return channel_.member(rank).block->slots[sequence_ % channel_depth]; }
+  // Every rank's slot for this call. A loop keeps one in registers, which an acquiring load would have it read again.
+  struct Slots {
+    const Channel::Member* members;
+    std::size_t index;
+
+    Slot& operator[](int rank) const { return members[rank].block->slots[index]; }
+  };
+
+  [[nodiscard]] Slots slots() const { return {&channel_.member(0), sequence_ % channel_depth}; }
+  [[nodiscard]] Slot& slot(int rank) const { return slots()[rank]; }
   [[nodiscard]] Preview& preview_of(int rank) const { return channel_.member(rank).block->previews[sequence_ % 2]; }
   [[nodiscard]] std::uint64_t stamp_of(Step step) const {
     return sequence_ << progress_bits | attempt_ << step_bits | step;

@@ -36,6 +36,19 @@ void large_calls() {
   }
 }
 
+void calls_in_loops() {
+  const Party world = Party::world();
+  for (const Op op : chosen_ops()) {
+    if (is_uneven(op)) continue;
+    for (const std::size_t bytes : {8, 3000}) {
+      for (const bool in_place : {false, true}) {
+        perform_in_loop(Recipe::next(world, op, Mode::blocking, bytes).plain().on(Kind::host).placed(in_place),
+                        is_rooted(op) ? 5 * size() : 8);
+      }
+    }
+  }
+}
+
 // At five ranks, the parts have every smaller size.
 void on_parts_of_the_world() {
   sweep(Party::split(int{rank() == 1}, -rank()), "8,700,30000");
@@ -271,7 +284,7 @@ void each_form_once() {
 
 std::vector<Group> call_groups() {
   return {
-      {"calls", {SCENARIO(every_call), SCENARIO(large_calls)}},
+      {"calls", {SCENARIO(every_call), SCENARIO(large_calls), SCENARIO(calls_in_loops)}},
       {"staged",
        {SCENARIO(on_cartesian_grids), SCENARIO(blocks_of_absent_neighbours_are_left_alone), SCENARIO(on_a_graph),
         SCENARIO(on_a_distributed_graph), SCENARIO(on_an_intercommunicator)}},

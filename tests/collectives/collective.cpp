@@ -263,6 +263,16 @@ void perform(const Recipe& recipe, Place place) {
   }
 }
 
+void perform_in_loop(const Recipe& recipe, int passes) {
+  std::optional<Collective> earlier;  // so that the buffers move
+  for (int pass = 0; pass < passes; ++pass) {
+    Collective call{recipe.in_pass(pass)};
+    call.start();
+    call.finish();
+    if (pass % 3 == 0) earlier.emplace(call.recipe);
+  }
+}
+
 void for_each_call(const Party& party, const std::vector<Mode>& modes, const std::function<void(Op, Mode)>& attempt) {
   for (const Op op : chosen_ops(party)) {
     for (const Mode mode : modes) attempt(op, mode);

@@ -55,6 +55,10 @@ class Collective {
 // Makes the call and checks it. A persistent one is restarted with new data.
 void perform(const Recipe& recipe, Place place = Place::current());
 
+// Makes the blocking call again and again, as Recipe::in_pass changes it. From the third time the library goes by what
+// it has kept of the call, on those ranks for which nothing has changed.
+void perform_in_loop(const Recipe& recipe, int passes);
+
 // Each chosen operation in each of the modes.
 void for_each_call(const Party& party, const std::vector<Mode>& modes, const std::function<void(Op, Mode)>& attempt);
 

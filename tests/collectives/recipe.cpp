@@ -112,6 +112,22 @@ Recipe& Recipe::placed(bool wants_in_place) {
   return *this;
 }
 
+Recipe Recipe::in_pass(int pass) const {
+  const Recipe other = draw(party, op, mode, bytes, roll({9, pass}) % 1'000'000'000);
+  Recipe next = *this;
+  next.seed = other.seed;
+  next.root = other.root;
+  switch (other.roll({10}) % 12) {
+    case 0: next.placed(!in_place); break;
+    case 1: next.derived_types = true; break;
+    case 2: next.combining = other.combining; break;
+    case 3:
+    case 4: next.kinds = other.kinds; break;
+    default: break;
+  }
+  return next;
+}
+
 std::uint64_t Recipe::roll(std::initializer_list<int> what) const {
   std::uint64_t state = seed;
   for (const int word : what) std::memcpy(&state, noise(sizeof state, state * 1021 + word).data(), sizeof state);

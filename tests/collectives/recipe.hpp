@@ -42,6 +42,9 @@ struct Recipe {
   Recipe& plain();
   Recipe& placed(bool wants_in_place);
 
+  // As the next pass of a program's loop: the same call with any root, and now and then one more choice changed.
+  [[nodiscard]] Recipe in_pass(int pass) const;
+
   // The same number on every rank.
   [[nodiscard]] std::uint64_t roll(std::initializer_list<int> what) const;
   [[nodiscard]] std::string text() const;

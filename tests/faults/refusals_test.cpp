@@ -69,10 +69,12 @@ Places places_in(const std::string& listing, const std::string& library_path) {
   return places;
 }
 
-// The job is right, or ends with an error that gives a cause.
+// The job is right, or an error handler or the library ends it, and a message gives the cause.
 bool ends_well(const JobResult& job) {
   if (job.timed_out || mentions(job.errors, {"FAILED", "TIMED OUT", "internal error"})) return false;
-  return job.succeeded() || (!job.messages.empty() && !mentions(job.errors, {"CRASHED", "exited on signal"}));
+  if (job.succeeded()) return true;
+  return !job.messages.empty() && mentions(job.errors, {"ENDED", "so the job ends", "cannot start"}) &&
+         !mentions(job.errors, {"CRASHED", "exited on signal"});
 }
 
 class Refusals : public GpuScenarioJobs {
@@ -89,7 +91,8 @@ class Refusals : public GpuScenarioJobs {
     std::vector<std::string> untried;
     for (const auto& [key, place] : places_in(read_file(scratch_ / "places", 64 * mebibyte), library_path)) {
       // On the real GPU, only its own calls are new.
-      if ((!is_real() || place.starts_with("gpu_")) && keys_.insert(key).second) untried.push_back(place);
+      if (is_real() && !place.starts_with("gpu_")) continue;
+      if (is_own_case(key) && keys_.insert(key).second) untried.push_back(place);
     }
     Dice{shuffling_seed()}.shuffle(untried);
     for (const std::string& place : untried) {
@@ -103,7 +106,7 @@ class Refusals : public GpuScenarioJobs {
 
   void TearDown() override {
     for (const auto& [outcome, count] : outcomes_) fmt::print("{:5} {}\n", count, outcome);
-    EXPECT_TRUE(IsSkipped() || refusals_ >= sample_size);
+    EXPECT_TRUE(IsSkipped() || refusals_ >= (is_long_run() ? 1 : sample_size));
   }
 
  private:

@@ -211,18 +211,27 @@ void freed_during_call(const Words& /*words*/) {
 }
 
 // As a container's default profile does.
+void forbid_cross_memory() {
+  std::array<sock_filter, 4> rules{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_process_vm_readv},
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}}};
+  const sock_fprog filter{rules.size(), rules.data()};
+  REQUIRE(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
 void without_cross_memory(const Words& /*words*/) {
-  if (launched_as("1")) {
-    std::array<sock_filter, 4> rules{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
-                                      {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_process_vm_readv},
-                                      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
-                                      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}}};
-    const sock_fprog filter{rules.size(), rules.data()};
-    REQUIRE(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-            ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
-  }
+  if (launched_as("1")) forbid_cross_memory();
   MPI_Init(nullptr, nullptr);
   call_each_once(100'000);
+}
+
+void loses_cross_memory_in_a_loop(const Words& /*words*/) {
+  MPI_Init(nullptr, nullptr);
+  for (int pass = 0; pass < 7; ++pass) {
+    if (pass == 4 && rank() == 1) forbid_cross_memory();
+    call_each_once(100'000);
+  }
 }
 
 void with_small_files(const Words& /*words*/) {
@@ -280,6 +289,7 @@ int main(int argc, char** argv) {
               {"files_and_forks", files_and_forks},
               {"freed_during_call", freed_during_call},
               {"without_cross_memory", without_cross_memory},
+              {"loses_cross_memory_in_a_loop", loses_cross_memory_in_a_loop},
               {"with_small_files", with_small_files},
               {"killed", killed},
               {"spawns", spawns}},

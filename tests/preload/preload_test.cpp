@@ -161,6 +161,14 @@ TEST_F(Preloaded, WithoutCrossMemoryAttachOnOneRankAllCopyAndOneSaysSo) {
   EXPECT_EQ(result.calls["alltoall chunks host"], 1);
 }
 
+TEST_F(Preloaded, ACallThatHasBeenRepeatedStillFallsBackOnAllRanks) {
+  write_table("cma.json", R"({"op": "alltoall", "algorithm": "cma"})");
+  JobResult result = succeeds(host("loses_cross_memory_in_a_loop"), {{"TRIMTAB_TABLE", scratch_ / "cma.json"}});
+  EXPECT_THAT(result.messages, ElementsAre(HasSubstr("alltoall cma gives way")));
+  EXPECT_EQ(result.calls["alltoall cma host"], 4);
+  EXPECT_EQ(result.calls["alltoall chunks host"], 3);
+}
+
 TEST_F(Preloaded, WithoutRoomForSharedMemoryOnOneRankOpenMpiServesAndOneSaysSo) {
   JobResult result = succeeds(host("with_small_files"), {{"TRIMTAB_SHARED_BYTES", "65M"}});
   EXPECT_THAT(result.messages, ElementsAre(HasSubstr("shared memory")));

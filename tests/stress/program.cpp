@@ -60,6 +60,8 @@ class RandomProgram {
       window_->access(step);
     } else if (what < 30) {
       exchange_messages(party.is_inter ? root_ : party, step, awaited_);
+    } else if (what < 34) {
+      perform_in_loop(draw_recipe(party, Mode::blocking, step).plain().on(Kind::host), 8);
     } else if (what < 60) {
       perform(draw_recipe(party, Mode::blocking, step));
     } else if (what < 85) {

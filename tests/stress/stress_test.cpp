@@ -4,6 +4,7 @@ namespace trimtab {
 namespace {
 
 // In a long run, under LeakSanitizer. Open MPI has leaks of its own, so only the library's blocks and datatypes count.
+// An address in a component that has been unloaded may be put down to the library, but not to one of its functions.
 template <typename Play>
 void expect_no_leak(const std::string& preloaded, Environment environment, const Play& play) {
   environment.emplace("LD_PRELOAD", (is_long_run() ? "liblsan.so.0:" : "") + preloaded);
@@ -11,8 +12,9 @@ void expect_no_leak(const std::string& preloaded, Environment environment, const
   const JobResult result = play(environment);
   EXPECT_EQ(result.errors.find("SUMMARY: LeakSanitizer") != std::string::npos, is_long_run()) << result.errors;
   for (const std::string_view line : split(result.errors, '\n')) {
-    EXPECT_THAT(line,
-                testing::Not(testing::ContainsRegex("^#1 .*(libtrimtab|trimtab::|ompi_datatype_create)|^LEAKED")));
+    EXPECT_THAT(
+        line,
+        testing::Not(testing::ContainsRegex("^#1 0x\\w+ in .*(libtrimtab|trimtab::|ompi_datatype_create)|^LEAKED")));
   }
 }
 

@@ -51,6 +51,8 @@ class CudaDevice final : public Device {
   [[nodiscard]] bool is_alive() const { return cuda_.is_alive(witness_); }
   [[nodiscard]] ContextScope enter() const { return {cuda_, context_}; }
   [[nodiscard]] const Kernels& kernels() const;
+  template <typename Launch>
+  void launch_with_flag(const Launch& launch);
   [[nodiscard]] const CodecKernels& codec() const;
   // All that goes on the stream goes there while one of these lives, or fences would not cover it.
   [[nodiscard]] Timeline::Work begin_work() { return Timeline::Work{*timeline_}; }

@@ -1,0 +1,64 @@
+// What the layer costs a call: a look-up in the built-in table, and collectives of one rank that are handed to Open
+// MPI, beside the same calls made to Open MPI directly. It takes Google Benchmark's options.
+#include <benchmark/benchmark.h>
+#include <dlfcn.h>
+#include <mpi.h>
+
+#include <cstdlib>
+
+#include "coll/policy.hpp"
+
+namespace {
+
+using namespace trimtab;
+
+void look_up(benchmark::State& state, Operation op, std::size_t bytes) {
+  const Shape shape{.ranks = 16, .nodes = 1, .ranks_per_node = 16};
+  const Plan plan{Policy{}, shape};
+  Facts facts{.problem = {.op = op, .bytes = bytes, .shape = shape}};
+  for ([[maybe_unused]] const auto iteration : state) {
+    benchmark::DoNotOptimize(facts);
+    benchmark::DoNotOptimize(&plan.select(facts));
+  }
+}
+
+// Open MPI's function of that name, found through one that trimtab does not define.
+template <typename Function>
+Function* directly(const char* name) {
+  Dl_info open_mpi{};
+  ::dladdr(::dlsym(RTLD_NEXT, "PMPI_Wtime"), &open_mpi);
+  return reinterpret_cast<Function*>(::dlsym(::dlopen(open_mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name));
+}
+
+void allreduce(benchmark::State& state, bool is_direct) {
+  auto* const function = is_direct ? directly<decltype(MPI_Allreduce)>("PMPI_Allreduce") : MPI_Allreduce;
+  const double input = 1;
+  double sum = 0;
+  for ([[maybe_unused]] const auto iteration : state) function(&input, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  if (sum != input) state.SkipWithError("the sum is wrong");
+}
+
+void bcast(benchmark::State& state, bool is_direct) {
+  auto* const function = is_direct ? directly<decltype(MPI_Bcast)>("PMPI_Bcast") : MPI_Bcast;
+  double value = 1;
+  for ([[maybe_unused]] const auto iteration : state) function(&value, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+}
+
+BENCHMARK_CAPTURE(look_up, allreduce_8, Operation::allreduce, 8);
+BENCHMARK_CAPTURE(look_up, allreduce_16M, Operation::allreduce, 16 << 20);
+BENCHMARK_CAPTURE(look_up, alltoall_8K, Operation::alltoall, 8 << 10);
+BENCHMARK_CAPTURE(allreduce, open_mpi, true);
+BENCHMARK_CAPTURE(allreduce, native, false);
+BENCHMARK_CAPTURE(bcast, open_mpi, true);
+BENCHMARK_CAPTURE(bcast, native, false);
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  ::setenv("TRIMTAB_FORCE", "allreduce=native,bcast=native", 1);
+  MPI_Init(&argc, &argv);
+  benchmark::RunSpecifiedBenchmarks();
+  return MPI_Finalize();
+}

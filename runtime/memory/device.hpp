@@ -131,7 +131,8 @@ class Driver {
  public:
   virtual ~Driver() = default;
 
-  // Never initialises the GPU library: until the application has, everything is host memory.
+  // Never initialises the GPU library: until the application has, everything is host memory. Throws
+  // Fault::environment if the library is running and does not say.
   virtual Location locate(const void* address) = 0;
 
   // Whether the allocation is still there.

@@ -7,23 +7,13 @@
 #include "core/error.hpp"
 
 namespace trimtab {
-namespace {
-
-// CudaLibrary::check is the driver's, which tests replace.
-void check_stream(const CudaLibrary& cuda, CUresult result) {
-  if (result == CUDA_SUCCESS) return;
-  const char* description = nullptr;
-  cuda.cuGetErrorName(result, &description);
-  throw Error{Fault::environment, "its CUDA stream failed: {}", description != nullptr ? description : "unknown"};
-}
-
-}  // namespace
 
 void NcclWorker::run(const Nccl::Membership& membership) {
   {
-    const ContextScope scope{cuda_, context_};
+    const ContextScope scope{cuda_, context_, std::nothrow};
     bool connected = false;
     try {
+      scope.require();
       connect(membership);
       connected = true;
       for (std::vector<NcclStep> steps = next_steps(); !steps.empty(); steps = next_steps()) {
@@ -53,7 +43,7 @@ void NcclWorker::run(const Nccl::Membership& membership) {
 
 void NcclWorker::connect(const Nccl::Membership& membership) {
   // A blocking stream would hold up the legacy one, and with it Device's queue, while a kernel waits for a peer.
-  check_stream(cuda_, cuda_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING));
+  cuda_.check(cuda_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create NCCL's stream");
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
   nccl_.check(nccl_.ncclCommInitRankConfig(&communicator_, membership.ranks, std::bit_cast<ncclUniqueId>(membership.id),
@@ -72,7 +62,7 @@ bool NcclWorker::is_done() const {
   if (!is_enqueued()) return false;
   const CUresult result = cuda_.cuStreamQuery(stream_);
   if (result == CUDA_ERROR_NOT_READY) return false;
-  check_stream(cuda_, result);
+  cuda_.check(result, "finish NCCL's work");
   return is_enqueued();  // a kernel may have ended because of an error
 }
 

@@ -76,8 +76,6 @@ void* shim_or(void* found, std::string_view symbol) {
   SHIM(cuMemHostRegister, refusing<&CudaLibrary::cuMemHostRegister, pin_refusal>);
   SHIM(cuIpcGetMemHandle, refusing<&CudaLibrary::cuIpcGetMemHandle, export_refusal>);
   SHIM(cuIpcOpenMemHandle, refusing<&CudaLibrary::cuIpcOpenMemHandle, open_refusal>);
-  // The library takes a refusal of this one to say that CUDA has not started, which it never does otherwise.
-  if (symbol == "cuPointerGetAttributes") return found;
 #define FALLIBLE(function)                                                          \
   replace(QUOTE(function), past_fault_point<&trimtab::CudaStreamLibrary::function>, \
           decltype(&::function){fallible<&trimtab::CudaStreamLibrary::function>});

@@ -1,5 +1,5 @@
 // What the CUDA device asks of the driver, against a mock whose stream moves only when the test says so.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <array>
 #include <deque>
@@ -23,6 +23,7 @@ struct MockGpu {
   bool has_failed = false;
   bool mps = false;
   bool writes_values = true;
+  CUresult pointer_answer = CUDA_SUCCESS;
   alignas(64) std::array<std::byte, 64> pinned{};
 
   void run(std::size_t pieces) {
@@ -52,6 +53,7 @@ CudaLibrary mock_library() {
     mock_gpu->stream.emplace_back([=] { *reinterpret_cast<std::uint64_t*>(address) = value; });
     return CUDA_SUCCESS;
   };
+  cuda.cuPointerGetAttributes = [](auto...) { return mock_gpu->pointer_answer; };
   cuda.cuMemHostAlloc = [](void** memory, auto...) { return *memory = mock_gpu->pinned.data(), CUDA_SUCCESS; };
   cuda.cuModuleGetFunction = [](CUfunction* kernel, CUmodule, const char* name) {
     *kernel = reinterpret_cast<CUfunction>(&mock_gpu->kernel_names.emplace_back(name));
@@ -175,6 +177,40 @@ TEST_F(CudaStream, AnAdoptionIsPendingUntilTheStreamHasPassedIt) {
   EXPECT_FALSE(device_.reached(after));
   gpu_.run(1);
   EXPECT_TRUE(device_.reached(after));
+}
+
+auto fails_to(const char* action) { return testing::ThrowsMessage<Error>(testing::HasSubstr(action)); }
+
+TEST_F(CudaStream, APointerIsHostMemoryWhileCudaIsNotRunning) {
+  for (const CUresult answer : {CUDA_ERROR_NOT_INITIALIZED, CUDA_ERROR_DEINITIALIZED, CUDA_ERROR_NO_DEVICE,
+                                CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, CUDA_ERROR_INVALID_CONTEXT}) {
+    gpu_.pointer_answer = answer;
+    EXPECT_EQ(cuda_.inspect(memory_.data()).kind, MemoryKind::host) << answer;
+  }
+}
+
+TEST_F(CudaStream, APointerThatTheDriverFailsToPlaceIsAnErrorExceptWhereMemoryIsGivenBack) {
+  for (const CUresult answer : {CUDA_ERROR_OUT_OF_MEMORY, CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_UNKNOWN}) {
+    gpu_.pointer_answer = answer;
+    EXPECT_THAT([&] { return cuda_.inspect(memory_.data()).kind; }, fails_to("say where a buffer is")) << answer;
+    EXPECT_FALSE(cuda_.is_alive({memory_.data(), 2, 7}));
+    device_.release(MemoryKind::device, memory_.data());
+  }
+}
+
+TEST_F(CudaStream, NothingIsDoneInAnotherContextWhenItsOwnCannotBeEntered) {
+  cuda_.cuCtxGetCurrent = [](CUcontext* other) { return *other = reinterpret_cast<CUcontext>(mock_gpu), CUDA_SUCCESS; };
+  cuda_.cuCtxPushCurrent = [](CUcontext) { return CUDA_ERROR_OUT_OF_MEMORY; };
+  cuda_.cuCtxPopCurrent = [](CUcontext*) {
+    ADD_FAILURE() << "the program's context was popped";
+    return CUDA_SUCCESS;
+  };
+  EXPECT_THAT([&] { copy(); }, fails_to("enter a context"));
+  EXPECT_THAT([&] { transfer(); }, fails_to("enter a context"));
+  EXPECT_TRUE(gpu_.stream.empty());
+  EXPECT_EQ(device_.allocate(MemoryKind::pinned, 1), nullptr);
+  EXPECT_FALSE(device_.pin(memory_.data(), 2));
+  EXPECT_FALSE(device_.export_memory({memory_.data(), 2, 7}));
 }
 
 }  // namespace

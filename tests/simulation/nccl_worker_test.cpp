@@ -16,6 +16,7 @@ namespace {
 struct NcclStubState {
   std::atomic<ncclResult_t> state = ncclSuccess;
   std::atomic<CUresult> stream = CUDA_SUCCESS;
+  std::atomic<CUresult> entry = CUDA_SUCCESS;  // into the context
   std::atomic<bool> destroy_waits_for_a_peer = false;
   std::atomic<int> destroyed = 0;
   std::atomic<int> aborted = 0;
@@ -38,7 +39,7 @@ class StubbedCudaDriver final : public Driver, public CudaContexts {
   StubbedCudaDriver() {
     constexpr auto succeed = [](auto...) { return CUDA_SUCCESS; };
     cuda_.cuCtxGetCurrent = cuda_.cuCtxPopCurrent = succeed;
-    cuda_.cuCtxPushCurrent = succeed;
+    cuda_.cuCtxPushCurrent = [](CUcontext) { return nccl_stub->entry.load(); };
     cuda_.cuThreadExchangeStreamCaptureMode = succeed;
     cuda_.cuStreamCreate = succeed;
     cuda_.cuGetErrorName = succeed;
@@ -99,6 +100,14 @@ TEST_F(NcclOverStubs, CallsTheProgramsOwnCopyInOneGroupOnAnotherThread) {
   communicator_.reset();
   await([&] { return nccl_->live_communicators() == 0; });
   EXPECT_EQ(nccl_stub->destroyed, 1);
+}
+
+TEST_F(NcclOverStubs, DoesNotConnectOutsideItsContext) {
+  nccl_stub->entry = CUDA_ERROR_OUT_OF_MEMORY;
+  connect();
+  ASSERT_EQ(settled(), State::failed);
+  EXPECT_THAT(communicator_->failure(), testing::HasSubstr("enter a context"));
+  EXPECT_THAT(nccl_stub->calls, testing::IsEmpty());
 }
 
 TEST_F(NcclOverStubs, AbortsOnAnAsynchronousErrorAndNamesIt) {

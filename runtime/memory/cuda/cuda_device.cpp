@@ -52,7 +52,7 @@ CudaDevice::CudaDevice(const CudaLibrary& cuda, CUcontext context) : cuda_{cuda}
 
 CudaDevice::~CudaDevice() {
   if (!is_alive()) return;
-  const ContextScope scope = enter();
+  const ContextScope scope = try_to_enter();
   timeline_->destroy_events();
   residence_.release();
   if (kernels_) kernels_->unload();
@@ -73,7 +73,8 @@ CUcontext CudaDevice::primary_context() const {
 }
 
 std::byte* CudaDevice::allocate(MemoryKind kind, std::size_t bytes) {
-  const ContextScope scope = enter();
+  const ContextScope scope = try_to_enter();
+  if (!scope.is_entered()) return nullptr;
   if (kind == MemoryKind::pinned) {
     void* memory = nullptr;
     const CUresult result = cuda_.cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_PORTABLE);
@@ -87,7 +88,7 @@ std::byte* CudaDevice::allocate(MemoryKind kind, std::size_t bytes) {
 
 void CudaDevice::release(MemoryKind kind, std::byte* memory) noexcept {
   if (!is_alive()) return;
-  const ContextScope scope = enter();
+  const ContextScope scope = try_to_enter();
   if (kind == MemoryKind::pinned) {
     cuda_.cuMemFreeHost(memory);
   } else {
@@ -98,12 +99,17 @@ void CudaDevice::release(MemoryKind kind, std::byte* memory) noexcept {
 bool CudaDevice::pin(std::byte* memory, std::size_t bytes) {
   // A copy cannot span two registrations.
   const auto is_pinned = [&] {
-    const PointerInfo first = cuda_.inspect(memory);
-    return first.kind == MemoryKind::pinned && cuda_.inspect(memory + bytes - 1).allocation.id == first.allocation.id;
+    try {
+      const PointerInfo first = cuda_.inspect(memory);
+      return first.kind == MemoryKind::pinned && cuda_.inspect(memory + bytes - 1).allocation.id == first.allocation.id;
+    } catch (const Error&) {
+      return false;
+    }
   };
   if (bytes == 0 || is_pinned()) return true;
   if (!pins_in_place_) return false;
-  const ContextScope scope = enter();
+  const ContextScope scope = try_to_enter();
+  if (!scope.is_entered()) return false;
   const CUresult result =
       cuda_.cuMemHostRegister(memory, bytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
   return result == CUDA_SUCCESS || is_pinned();  // another thread may have come first
@@ -111,14 +117,14 @@ bool CudaDevice::pin(std::byte* memory, std::size_t bytes) {
 
 void CudaDevice::unpin(std::byte* memory) noexcept {
   if (!is_alive()) return;
-  const ContextScope scope = enter();
+  const ContextScope scope = try_to_enter();
   cuda_.cuMemHostUnregister(memory);
 }
 
 bool CudaDevice::resides_on_host(const std::byte* memory, std::size_t bytes) {
   if (!shares_managed_memory_ || bytes == 0) return false;
-  const ContextScope scope = enter();
-  return residence_.is_on_host(memory, bytes);
+  const ContextScope scope = try_to_enter();
+  return scope.is_entered() && residence_.is_on_host(memory, bytes);
 }
 
 void CudaDevice::prefetch(const std::byte* memory, std::size_t bytes, bool to_host) {
@@ -226,14 +232,16 @@ void CudaDevice::decode(const Decoding& decoding) {
 }
 
 std::optional<IpcHandle> CudaDevice::export_memory(const Allocation& allocation) {
-  const ContextScope scope = enter();
+  const ContextScope scope = try_to_enter();
+  if (!scope.is_entered()) return {};
   CUipcMemHandle handle{};
   if (cuda_.cuIpcGetMemHandle(&handle, device_address(allocation.base)) != CUDA_SUCCESS) return {};
   return std::bit_cast<IpcHandle>(handle);
 }
 
 std::byte* CudaDevice::open(const IpcHandle& handle) {
-  const ContextScope scope = enter();
+  const ContextScope scope = try_to_enter();
+  if (!scope.is_entered()) return nullptr;
   CUdeviceptr mapping = 0;
   const CUresult result =
       cuda_.cuIpcOpenMemHandle(&mapping, std::bit_cast<CUipcMemHandle>(handle), CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
@@ -242,7 +250,7 @@ std::byte* CudaDevice::open(const IpcHandle& handle) {
 
 void CudaDevice::close(std::byte* mapping) noexcept {
   if (!is_alive()) return;
-  const ContextScope scope = enter();
+  const ContextScope scope = try_to_enter();
   cuda_.cuIpcCloseMemHandle(device_address(mapping));
 }
 

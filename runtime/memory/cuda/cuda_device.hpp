@@ -50,6 +50,7 @@ class CudaDevice final : public Device {
  private:
   [[nodiscard]] bool is_alive() const { return cuda_.is_alive(witness_); }
   [[nodiscard]] ContextScope enter() const { return {cuda_, context_}; }
+  [[nodiscard]] ContextScope try_to_enter() const { return {cuda_, context_, std::nothrow}; }
   [[nodiscard]] const Kernels& kernels() const;
   [[nodiscard]] const CodecKernels& codec() const;
   // All that goes on the stream goes there while one of these lives, or fences would not cover it.

@@ -154,8 +154,8 @@ class CudaStreamDriver final : public StreamDriver {
     const std::scoped_lock lock{mutex_};
     for (const StreamContext& context : contexts_) {
       if (!context.is_alive()) continue;
-      const ContextScope scope{cuda_, context.handle()};
-      cuda_.cuCtxSynchronize();
+      const ContextScope scope{cuda_, context.handle(), std::nothrow};
+      if (scope.is_entered()) cuda_.cuCtxSynchronize();
     }
   }
 

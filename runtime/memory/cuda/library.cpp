@@ -7,6 +7,28 @@
 #include "core/error.hpp"
 
 namespace trimtab {
+namespace {
+
+// Whether this answer about a pointer says that there is no CUDA for it to belong to.
+bool means_host_memory(CUresult result) {
+  switch (result) {
+    // The application has not started CUDA, has ended it, or has destroyed its context.
+    case CUDA_ERROR_NOT_INITIALIZED:
+    case CUDA_ERROR_DEINITIALIZED:
+    case CUDA_ERROR_CONTEXT_IS_DESTROYED:
+    // CUDA cannot start.
+    case CUDA_ERROR_NO_DEVICE:
+    case CUDA_ERROR_STUB_LIBRARY:
+    case CUDA_ERROR_SYSTEM_NOT_READY:
+    case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
+    case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
+    // cuda.h gives this one for a pointer that no context has allocated, mapped or registered.
+    case CUDA_ERROR_INVALID_CONTEXT: return true;
+    default: return false;
+  }
+}
+
+}  // namespace
 
 std::optional<CudaLibrary> CudaLibrary::load() {
   void* const driver = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -27,13 +49,6 @@ std::optional<CudaLibrary> CudaLibrary::load() {
   return {};
 }
 
-void CudaLibrary::check(CUresult result, const char* action) const {
-  if (result == CUDA_SUCCESS) return;
-  const char* description = nullptr;
-  cuGetErrorName(result, &description);
-  throw Error{Fault::environment, "CUDA failed to {}: {}", action, description != nullptr ? description : "unknown"};
-}
-
 PointerInfo CudaLibrary::inspect(const void* address) const {
   std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
                         CU_POINTER_ATTRIBUTE_CONTEXT,     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
@@ -49,18 +64,25 @@ PointerInfo CudaLibrary::inspect(const void* address) const {
                                               &info.allocation.id,
                                               &info.allocation.base,
                                               &info.allocation.bytes};
-  // This fails until the application has initialised CUDA, and until then there is only host memory.
   const CUresult result =
       cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), device_address(address));
-  if (result != CUDA_SUCCESS || type == 0) return {};
+  if (result != CUDA_SUCCESS) {
+    if (address == nullptr || means_host_memory(result)) return {};
+    fail(result, "say where a buffer is");
+  }
+  if (type == 0) return {};
   info.kind = type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::device;
   if (managed != 0) info.kind = MemoryKind::managed;
   return info;
 }
 
-bool CudaLibrary::is_alive(const Allocation& allocation) const {
-  const PointerInfo now = inspect(allocation.base);
-  return now.kind != MemoryKind::host && now.allocation.id == allocation.id;
+bool CudaLibrary::is_alive(const Allocation& allocation) const noexcept {
+  try {
+    const PointerInfo now = inspect(allocation.base);
+    return now.kind != MemoryKind::host && now.allocation.id == allocation.id;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace trimtab

@@ -3,8 +3,10 @@
 
 #include <cuda.h>
 
+#include <new>
 #include <optional>
 
+#include "core/error.hpp"
 #include "core/problem.hpp"
 #include "memory/device.hpp"
 
@@ -77,10 +79,19 @@ struct CudaLibrary {
   static std::optional<CudaLibrary> load();
 
   // Throws Fault::environment.
-  void check(CUresult result, const char* action) const;
+  void check(CUresult result, const char* action) const {
+    if (result != CUDA_SUCCESS) fail(result, action);
+  }
+  [[noreturn, gnu::cold]] void fail(CUresult result, const char* action) const {
+    const char* description = nullptr;
+    cuGetErrorName(result, &description);
+    throw Error{Fault::environment, "CUDA failed to {}: {}", action, description != nullptr ? description : "unknown"};
+  }
 
+  // Throws Fault::environment if the driver is running and does not say.
   [[nodiscard]] PointerInfo inspect(const void* address) const;
-  [[nodiscard]] bool is_alive(const Allocation& allocation) const;
+  // False also if the driver does not say, so that what may have gone is left alone.
+  [[nodiscard]] bool is_alive(const Allocation& allocation) const noexcept;
 
   // NOLINTBEGIN(readability-identifier-naming,bugprone-macro-parentheses)
 #define TRIMTAB_DECLARE(function) decltype(&::function) function = nullptr;
@@ -95,10 +106,16 @@ inline CUdeviceptr device_address(const void* address) { return reinterpret_cast
 // querying an event would spoil a graph that another thread is capturing.
 class ContextScope {
  public:
-  ContextScope(const CudaLibrary& cuda, CUcontext context) : cuda_{cuda} {
+  // Throws Fault::environment if the context cannot be entered.
+  ContextScope(const CudaLibrary& cuda, CUcontext context) : ContextScope{cuda, context, std::nothrow} { require(); }
+  // For callers that have an answer of their own to that, or only give things back.
+  ContextScope(const CudaLibrary& cuda, CUcontext context, std::nothrow_t /*tag*/) noexcept : cuda_{cuda} {
     CUcontext current = nullptr;
     cuda.cuCtxGetCurrent(&current);
-    pushed_ = current != context && cuda.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+    if (current != context) {
+      entry_ = cuda.cuCtxPushCurrent(context);
+      pushed_ = is_entered();
+    }
     cuda.cuThreadExchangeStreamCaptureMode(&capture_mode_);
   }
   ContextScope(const ContextScope&) = delete;
@@ -109,9 +126,13 @@ class ContextScope {
     if (pushed_) cuda_.cuCtxPopCurrent(&popped);
   }
 
+  [[nodiscard]] bool is_entered() const { return entry_ == CUDA_SUCCESS; }
+  void require() const { cuda_.check(entry_, "enter a context"); }
+
  private:
   const CudaLibrary& cuda_;
-  bool pushed_;
+  CUresult entry_ = CUDA_SUCCESS;
+  bool pushed_ = false;
   CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 

@@ -62,7 +62,7 @@ StreamContext::StreamContext(const CudaStreamLibrary& cuda, Driver& driver, CUco
 
 StreamContext::~StreamContext() {
   if (!is_alive()) return;
-  const ContextScope scope{cuda_, context_};
+  const ContextScope scope{cuda_, context_, std::nothrow};
   cuda_.cuMemFreeHost(witness_.allocation.base);
 }
 

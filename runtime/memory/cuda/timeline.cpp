@@ -70,9 +70,10 @@ Device::Fence Timeline::fence(bool is_urgent) {
   const std::scoped_lock lock{mutex_};
   newest_needs_mark_ = marks_.empty() || marks_.back().fence != newest_;
   if (is_urgent && writes_flag_ && newest_needs_mark_ && !newest_raises_flag_ && !has_passed(newest_)) {
-    const ContextScope scope{cuda_, context_};
+    const ContextScope scope{cuda_, context_, std::nothrow};
     // Not every GPU can.
-    writes_flag_ = newest_raises_flag_ = cuda_.cuStreamWriteValue64(stream_, flag_address_, newest_, 0) == CUDA_SUCCESS;
+    writes_flag_ = newest_raises_flag_ =
+        scope.is_entered() && cuda_.cuStreamWriteValue64(stream_, flag_address_, newest_, 0) == CUDA_SUCCESS;
   }
   return newest_;
 }

@@ -102,13 +102,12 @@ int pass_table_on(MPI_Comm parent, MPI_Comm made, bool is_pending) noexcept {
   }
 }
 
-void leave(const MPI_Comm* comm, bool disconnects) {
+int leave(const MPI_Comm* comm, bool disconnects, const std::function<int()>& free) {
   if (Streams* const used = state != nullptr ? state->runtime.streams_in_use() : nullptr) used->sweep();
   if (state != nullptr && comm != nullptr) state->runtime.communicators().disinherit(*comm);
   if (profiler != nullptr && comm != nullptr) profiler->forget_communicator(*comm);
-  if (PointToPoint* const messages = point_to_point(); messages != nullptr && comm != nullptr) {
-    messages->leave(*comm, disconnects);
-  }
+  PointToPoint* const messages = point_to_point();
+  return messages != nullptr && comm != nullptr ? messages->leave(*comm, disconnects, free) : free();
 }
 
 }  // namespace
@@ -236,14 +235,16 @@ void before_duplicating(MPI_Comm comm, Form form) noexcept {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a communicator that is held has been described already
 int free_communicator(MPI_Comm* comm) noexcept {
-  leave(comm, false);
-  if (own_requests() != nullptr && comm != nullptr) state->runtime.end_unowned_holds(*comm);
-  return state == nullptr ? open_mpi().comm_free(comm) : state->runtime.handles().comm_holds.free(comm);
+  return leave(comm, false, [comm] {
+    if (own_requests() != nullptr && comm != nullptr) state->runtime.end_unowned_holds(*comm);
+    return state == nullptr ? open_mpi().comm_free(comm) : state->runtime.handles().comm_holds.free(comm);
+  });
 }
 
 int disconnect_communicator(MPI_Comm* comm) noexcept {
-  leave(comm, true);
-  return state == nullptr ? open_mpi().comm_disconnect(comm) : Communicators::free(comm, open_mpi().comm_disconnect);
+  return leave(comm, true, [comm] {
+    return state == nullptr ? open_mpi().comm_disconnect(comm) : Communicators::free(comm, open_mpi().comm_disconnect);
+  });
 }
 
 int free_datatype(MPI_Datatype* type) noexcept {

@@ -265,15 +265,23 @@ void PointToPoint::await_exchanges(const Predicate& is_awaited) {
 
 void PointToPoint::post_started_sends() { post_sends(office_); }
 
-void PointToPoint::leave(MPI_Comm comm, bool disconnects) {
+int PointToPoint::leave(MPI_Comm comm, bool disconnects, const std::function<int()>& free) {
   const std::shared_ptr<Peers> peers = office_.communicators.correspondents_of(comm);
-  if (!peers || comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF) return;
+  if (!peers || comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF) return free();
   post_sends(office_);
   if (disconnects) await_exchanges([&](const Exchange& exchange) { return exchange.message().peers == peers; });
   peers->outlive(comm);
-  if (office_.handles.comm_holds.is_held(comm)) return;
+  if (office_.handles.comm_holds.is_held(comm)) return free();
+  // Its attribute callbacks may still receive what has been probed. By the time that they have run, another thread may
+  // have probed on a new communicator with this handle.
+  const std::uint64_t kept = [&] {
+    const Engine::Lock lock{office_.engine};
+    return office_.arrivals.kept_so_far();
+  }();
+  const int status = free();
   const Engine::Lock lock{office_.engine};
-  office_.arrivals.forget(comm);
+  if (status == MPI_SUCCESS) office_.arrivals.forget(comm, kept);
+  return status;
 }
 
 void PointToPoint::meet_all_ranks() {

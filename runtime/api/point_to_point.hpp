@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -70,8 +71,8 @@ class PointToPoint {
 
   // Until Open MPI has the message of every send that has been started, which waits for no peer.
   void post_started_sends();
-  // Before a communicator is freed. Disconnecting it first awaits its messages.
-  void leave(MPI_Comm comm, bool disconnects);
+  // Frees a communicator by calling `free`, whose status it returns. Disconnecting it first awaits its messages.
+  int leave(MPI_Comm comm, bool disconnects, const std::function<int()>& free);
   // Collective over MPI_COMM_WORLD, before MPI ends: sees the messages of freed requests through.
   void drain();
   // A barrier of MPI_COMM_WORLD in which all work keeps moving.

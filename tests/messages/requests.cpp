@@ -325,6 +325,39 @@ void attribute_callbacks_do_not_await_a_pending_receive() {
   MPI_Comm_free_keyval(&key);
 }
 
+// trimtab's own attribute is deleted before the program's if it was set later, by the communicator's first message.
+void a_probed_message_is_received_in_an_attribute_callback() {
+  const auto run = [](MPI_Comm comm, int /*key*/, void* action, void* /*extra*/) {
+    (*static_cast<std::function<void(MPI_Comm)>*>(action))(comm);
+    return MPI_SUCCESS;
+  };
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, run, &key, nullptr);
+  for (const bool is_set_first : {true, false}) {
+    const auto attempt = [&](const Case& one) {
+      Buffer own = one.buffer();
+      std::function<void(MPI_Comm)> receive = [&](MPI_Comm comm) {
+        int is_there = 0;
+        MPI_Iprobe(peer(), 0, comm, &is_there, MPI_STATUS_IGNORE);
+        REQUIRE(is_there != 0);
+        own.receive(one.payload, {peer(), 0, comm});
+      };
+      Envelope envelope;
+      MPI_Comm_dup(MPI_COMM_WORLD, &envelope.comm);
+      if (one.sends()) {
+        own.send(envelope);
+      } else {
+        if (is_set_first) MPI_Comm_set_attr(envelope.comm, key, &receive);
+        MPI_Probe(peer(), 0, envelope.comm, MPI_STATUS_IGNORE);
+        if (!is_set_first) MPI_Comm_set_attr(envelope.comm, key, &receive);
+      }
+      MPI_Comm_free(&envelope.comm);
+    };
+    for_usual_cases(is_set_first ? "set before the probe" : "set after the probe", attempt, {large_bytes});
+  }
+  MPI_Comm_free_keyval(&key);
+}
+
 }  // namespace
 
 std::vector<Group> request_groups() {
@@ -336,7 +369,8 @@ std::vector<Group> request_groups() {
             SCENARIO(type_and_communicator_freed_while_pending),
             SCENARIO(a_persistent_send_is_the_last_to_hold_its_communicator),
             SCENARIO(a_probed_message_outlives_its_communicator),
-            SCENARIO(attribute_callbacks_do_not_await_a_pending_receive)}},
+            SCENARIO(attribute_callbacks_do_not_await_a_pending_receive),
+            SCENARIO(a_probed_message_is_received_in_an_attribute_callback)}},
           {"", {SCENARIO(cancelled_receives_are_left_to_finalize)}}};
 }
 

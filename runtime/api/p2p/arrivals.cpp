@@ -79,7 +79,7 @@ std::optional<Arrival> Arrivals::probe(const Peers& peers, const Envelope& wante
   const Arrival seen = arrival_of(wanted.comm, status);
   if (!is_descriptor(peers, seen)) return seen;
   while (const auto next = take_from_open_mpi(peers, {wanted.comm, seen.envelope.peer, MPI_ANY_TAG})) {
-    kept_.push_back(*next);
+    kept_.emplace_back(*next).number = kept_so_far_++;
     if (next->envelope.tag == seen.envelope.tag) return next;
   }
   return {};
@@ -106,8 +106,8 @@ Arrivals::Matched Arrivals::redeem(MPI_Message handle) {
   return redeemed;
 }
 
-void Arrivals::forget(MPI_Comm comm) {
-  std::erase_if(kept_, [&](const Arrival& arrival) { return arrival.envelope.comm == comm; });
+void Arrivals::forget(MPI_Comm comm, std::uint64_t count) {
+  std::erase_if(kept_, [&](const Arrival& arrival) { return arrival.envelope.comm == comm && arrival.number < count; });
 }
 
 }  // namespace trimtab

@@ -6,6 +6,7 @@
 
 #include <mpi.h>
 
+#include <cstdint>
 #include <deque>
 #include <map>
 #include <optional>
@@ -22,6 +23,7 @@ struct Arrival {
   std::size_t bytes = 0;
   MPI_Message message = MPI_MESSAGE_NULL;  // the payload, still with Open MPI, unless there is an offer
   std::optional<Offer> offer;
+  std::uint64_t number = 0;  // how many were kept before it
 };
 
 Offer read_offer(const std::byte* descriptor);
@@ -48,7 +50,9 @@ class Arrivals {
   };
   Matched redeem(MPI_Message handle);
 
-  void forget(MPI_Comm comm);
+  [[nodiscard]] std::uint64_t kept_so_far() const { return kept_so_far_; }
+  // Drops those of a communicator that are among the first `count` ever kept.
+  void forget(MPI_Comm comm, std::uint64_t count);
 
  private:
   std::deque<Arrival>::iterator find(const Envelope& wanted);
@@ -56,6 +60,7 @@ class Arrivals {
   MPI_Comm private_comm_;
   Holds<MPI_Comm>& holds_;
   std::deque<Arrival> kept_;
+  std::uint64_t kept_so_far_ = 0;
   std::map<MPI_Message, Matched> matched_;
 };
 

@@ -36,7 +36,11 @@ std::string_view window_obstacle(const Choice& choice, const Facts& facts, const
 }  // namespace
 
 Outcome by_flags(Outcome outcome) {
-  if (outcome.choice) outcome.choice->algorithm = find_algorithm(catalogue(), outcome.problem.op, "flags");
+  static const auto for_messages = find_algorithm(catalogue(), Operation::enqueue_p2p, "flags");
+  static const auto for_collectives = find_algorithm(catalogue(), Operation::enqueue_coll, "flags");
+  if (outcome.choice) {
+    outcome.choice->algorithm = outcome.problem.op == Operation::enqueue_p2p ? for_messages : for_collectives;
+  }
   return outcome;
 }
 

@@ -65,7 +65,8 @@ Location locate_parts(const Buffer& buffer, Driver& driver, Location farthest) {
   std::vector<Allocation> seen;
   buffer.layout->for_each_run(buffer.count, [&](const Runs& runs) {
     const std::ptrdiff_t last = runs.offset + static_cast<std::ptrdiff_t>(runs.count - 1) * runs.stride;
-    for (const std::ptrdiff_t offset : {runs.offset, last}) {
+    const std::ptrdiff_t highest = std::max(runs.offset, last) + static_cast<std::ptrdiff_t>(runs.bytes) - 1;
+    for (const std::ptrdiff_t offset : {std::min(runs.offset, last), highest}) {
       const std::byte* const address = displace(buffer.base, offset);
       if (lies_in_any(address, seen)) continue;
       const Location location = driver.locate(address);
@@ -80,20 +81,15 @@ Location locate_parts(const Buffer& buffer, Driver& driver, Location farthest) {
     }
   });
   farthest.spread = gpu == nullptr || gpu == farthest.device ? spread : Spread::beyond_reach;
-  return farthest;
+  const bool is_partly_pinned = farthest.kind == MemoryKind::pinned && spread == Spread::beyond_reach;
+  return is_partly_pinned ? Location{} : farthest;
 }
 
 }  // namespace
 
 Location locate(const Buffer& buffer, Driver& driver) {
-  Location farthest = driver.locate(buffer.first_byte());
-  if (buffer.is_dense()) {
-    // An application may have pinned only the start of an array.
-    const std::byte* const end = farthest.allocation.base + farthest.allocation.bytes;
-    const bool outruns =
-        farthest.kind == MemoryKind::pinned && std::less{}(end, buffer.first_byte() + buffer.packed_bytes());
-    return outruns ? Location{} : farthest;
-  }
+  if (buffer.is_dense()) return locate(buffer.first_byte(), buffer.packed_bytes(), driver);
+  const Location farthest = driver.locate(buffer.first_byte());
   // Absolute addresses may name host arrays on either side of one on the GPU, as may others that are terabytes apart.
   if (buffer.base == nullptr) return locate_parts(buffer, driver, farthest);
   const Footprint footprint = buffer.layout->footprint(buffer.count);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "datatype/layout.hpp"
 #include "memory/device.hpp"
@@ -28,8 +29,18 @@ struct Buffer {
   [[nodiscard]] std::byte* first_byte() const { return displace(base, layout->first_offset()); }
 };
 
-// Where a buffer is. A datatype with absolute addresses may span allocations of several kinds: it then counts as the
-// one farthest from the CPU, whose device can copy them all, and Location::spread says so.
+// Where a range of bytes is. An application may have pinned only the start of an array, which then counts as pageable.
+inline Location locate(const void* data, std::size_t bytes, Driver& driver) {
+  Location location = driver.locate(data);
+  if (location.kind == MemoryKind::pinned && std::less{}(location.allocation.base + location.allocation.bytes,
+                                                         displace(data, static_cast<std::ptrdiff_t>(bytes)))) {
+    location = {};
+  }
+  return location;
+}
+
+// The same for a buffer. A datatype with absolute addresses may span allocations of several kinds: it then counts as
+// the one farthest from the CPU, whose device can copy them all, and Location::spread says so.
 Location locate(const Buffer& buffer, Driver& driver);
 
 // How a copy of a buffer is arranged: packed, or with the buffer's own offsets.

@@ -58,12 +58,8 @@ std::uint32_t add_runs(PatternTable& table, const Layout& layout, std::map<const
 
 bool kernels_can_serve(const Buffer& buffer) {
   const Location& location = buffer.location;
-  if (location.device == nullptr || !location.device->identity().has_kernels) return false;
-  if (location.spread != Spread::one_allocation) return location.spread == Spread::within_reach;
-  // An application may have pinned only the start of an array.
-  const auto skipped = static_cast<std::size_t>(buffer.first_byte() - location.allocation.base);
-  return location.kind != MemoryKind::pinned ||
-         skipped + buffer.layout->footprint(buffer.count).bytes() <= location.allocation.bytes;
+  return location.device != nullptr && location.device->identity().has_kernels &&
+         location.spread != Spread::beyond_reach;
 }
 
 }  // namespace

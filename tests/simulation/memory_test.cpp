@@ -193,6 +193,16 @@ TEST_F(SimulatedKernels, AreNotGivenAnArrayOfWhichOnlyTheStartIsPinned) {
   const Layout byte{1};
   EXPECT_EQ(locate({array.data(), &byte, 4096}, driver_).kind, MemoryKind::pinned);
   EXPECT_EQ(locate({array.data(), &byte, 4097}, driver_).kind, MemoryKind::host);
+
+  // The second of two blocks ends with the pinned part, lies across its end, or lies beyond it.
+  for (const std::ptrdiff_t distance : {4088, 4092, 5000}) {
+    Layout blocks;
+    blocks.append(std::make_shared<const Layout>(8), 0, 2, distance);
+    Buffer buffer{array.data(), &blocks, 1};
+    buffer.location = locate(buffer, driver_);
+    EXPECT_EQ(buffer.location.kind, distance == 4088 ? MemoryKind::pinned : MemoryKind::host) << distance;
+    EXPECT_EQ(region_of(buffer, pool_).has_value(), distance == 4088) << distance;
+  }
 }
 
 TEST_F(SimulatedKernels, GpuMemoryIsFoundBetweenTwoHostArraysNearby) {
@@ -297,7 +307,7 @@ TEST_F(SimulatedKernels, ThereIsNoRegionWhereKernelsCannotServe) {
   const Layout byte{1};
   ASSERT_TRUE(device_.pin(pageable.data(), 4096));
   EXPECT_TRUE(region_of({pageable.data(), &byte, 4096, driver_.locate(pageable.data())}, pool_));
-  EXPECT_FALSE(region_of({pageable.data(), &byte, 4097, driver_.locate(pageable.data())}, pool_));
+  EXPECT_FALSE(region_of({pageable.data(), &byte, 4097, locate(pageable.data(), 4097, driver_)}, pool_));
 
   SimulatedDriver bare{{.kernels = false}};
   std::byte* const memory = bare.start(0).allocate(MemoryKind::device, 1);

@@ -105,7 +105,7 @@ int repack(Office& office, Direction direction, const MessageCall& typed, const 
                         packed.position != nullptr && packed.bytes >= 0;
   if (is_valid && message.bytes() > 0 && office.station.driver != nullptr) {
     Buffer bytes = bytes_at(displace(packed.base, *packed.position), message.bytes());
-    bytes.location = office.station.driver->locate(packed.base);
+    bytes.location = locate(packed.base, static_cast<std::size_t>(packed.bytes), *office.station.driver);
     if (!message.on_host() || !cpu_can_access(bytes.location.kind)) {
       if (*packed.position < 0) return raise_failure(typed.comm, {MPI_ERR_ARG});
       if (*packed.position + message.bytes() > static_cast<std::size_t>(packed.bytes)) {
@@ -128,7 +128,7 @@ int repack(Office& office, Direction direction, const MessageCall& typed, const 
       packed.position == nullptr || packed.bytes < 0) {
     return convert(direction, typed, packed);
   }
-  const Location place = office.station.driver->locate(packed.base);
+  const Location place = locate(packed.base, static_cast<std::size_t>(packed.bytes), *office.station.driver);
   if (message.on_host() && cpu_can_access(place.kind)) return convert(direction, typed, packed);
   if (*packed.position < 0) return raise_failure(objectless_errors(), {MPI_ERR_ARG});
   // Open MPI 5 too tells MPI_COMM_WORLD of this one.

@@ -22,7 +22,8 @@ struct Glance {
       return;
     bytes = count * type->layout->bytes();
     is_plain = true;
-    if (Driver* const driver = bytes > 0 ? office.locator(call.comm) : nullptr) location = driver->locate(call.buffer);
+    if (Driver* const driver = bytes > 0 ? office.locator(call.comm) : nullptr)
+      location = locate(call.buffer, bytes, *driver);
     office.tidy(bytes);
   }
 

@@ -58,6 +58,8 @@ struct Access {
 
   // The buffer whose kind tables select on.
   [[nodiscard]] const Buffer& foremost() const { return effect.has_operand() ? origin : result; }
+  // How many of the bytes that take part meet the operand. Any others are only fetched.
+  [[nodiscard]] std::size_t operand_bytes() const { return effect.has_operand() ? origin.packed_bytes() : 0; }
   [[nodiscard]] bool has_gaps() const {
     return !target.is_dense() || (origin && !origin.is_dense()) || (result && !result.is_dense());
   }

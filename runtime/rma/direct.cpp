@@ -36,11 +36,7 @@ class StandIn {
 
  private:
   [[nodiscard]] bool is_within_reach(const Device* device) const {
-    const Location& location = own_.buffer().location;
-    if (device == nullptr || location.kind != MemoryKind::pinned) return own_.mover() == device;
-    // An application may have pinned only the start of an array.
-    const Stretch pinned{reinterpret_cast<std::uintptr_t>(location.allocation.base), location.allocation.bytes};
-    return pinned.contains(Stretch::of(own_.buffer()));
+    return own_.mover() == device || own_.buffer().location.kind == MemoryKind::pinned;
   }
 
   Endpoint& own_;
@@ -52,7 +48,7 @@ class StandIn {
 // Runs work(operands) on one piece of the caller's buffers.
 template <typename Work>
 Task with_stand_ins(Passage& passage, Piece piece, Device* device, Work work) {
-  const Effect& effect = passage.access.effect;
+  const Effect& effect = passage.effect_on(piece);
   StandIn given{passage.origin, piece};
   StandIn fetched{passage.result, piece};
   if (effect.has_operand()) {
@@ -90,7 +86,7 @@ void expect_copied(bool is_copied) {
 
 Task apply_by_cma(Passage& passage, Piece piece, Operands operands) {
   CrossMemory& memory = *passage.station.node->cross_memory();
-  const Effect& effect = passage.access.effect;
+  const Effect& effect = passage.effect_on(piece);
   const int peer = passage.target.member.node_rank;
   std::byte* const remote = passage.access.target.first_byte() + piece.offset;
   Board::Update update{*passage.target.board};
@@ -120,10 +116,10 @@ Task pass_by_ipc(Passage& passage) {
     if (is_done) co_return;
     window.prefer_kernels(by_kernel);
   }
-  const Application how{passage.station.pool, window, *passage.target.board, access.effect, by_kernel};
   const auto move = [&](Piece piece) {
+    const Application how{passage.station.pool, window, *passage.target.board, passage.effect_on(piece), by_kernel};
     return with_stand_ins(passage, piece, window.device(),
-                          [&how, piece](Operands operands) { return apply(how, piece, operands); });
+                          [how, piece](Operands operands) { return apply(how, piece, operands); });
   };
   co_await passage.in_pieces(direct_depth, move);
 }

@@ -28,7 +28,7 @@ std::vector<Runs> runs_in(const Buffer& target, Piece piece, Letter& letter) {
 
 template <typename OnSending>
 Task exchange_piece(Passage& passage, Piece piece, OnSending on_sending) {
-  const Effect& effect = passage.access.effect;
+  const Effect& effect = passage.effect_on(piece);
   Pool& pool = passage.station.pool;
   Letter letter{.by_kernel = passage.parameters.kernel != 0, .effect = effect, .packed_bytes = piece.bytes};
   const std::vector<Runs> runs = runs_in(passage.access.target, piece, letter);
@@ -58,7 +58,7 @@ Task pass_by_staging(Passage& passage, Turn* turn) {
   const std::size_t depth = passage.parameters.depth;
   Gate::Pass pass{passage.station.gate, passage.target.rank};
   co_await pass.enter(std::min(passage.access.bytes, depth * passage.parameters.chunk_bytes));
-  std::size_t unsent = passage.pieces().count();
+  std::size_t unsent = passage.piece_count();
   const auto on_sending = [&] {
     if (--unsent == 0 && turn != nullptr) turn->leave();
   };

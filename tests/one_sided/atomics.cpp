@@ -223,12 +223,75 @@ void halves_are_added_as_numbers() {
   MPI_Type_free(&two);
 }
 
+// All of the target is fetched, and only its start is changed. The target is every other or every integer.
+void try_a_short_origin(const TestWindow& window, Kind kind, int given, int stride, MPI_Op op) {
+  constexpr int count = 1500;
+  const auto numbers = [](int length, int first) {
+    std::vector<int> values(length);
+    std::iota(values.begin(), values.end(), first);
+    return values;
+  };
+  std::vector<int> content = numbers(2 * count, 10'000 * rank());
+  window.fill(bytes_of(content));
+  const Buffer origin{kind, bytes_of(numbers(count, 7))};
+  Buffer result{kind, count * sizeof(int)};
+  MPI_Datatype target = MPI_DATATYPE_NULL;
+  MPI_Type_vector(count, 1, stride, MPI_INT, &target);
+  MPI_Type_commit(&target);
+  MPI_Win_fence(0, window);
+  MPI_Get_accumulate(origin.data(), given, MPI_INT, result.data(), count, MPI_INT, next_rank(), 0, 1, target, op,
+                     window);
+  MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+  MPI_Type_free(&target);
+
+  std::vector<int> fetched(count);
+  for (int at = 0; at < count; ++at) {
+    const int place = at * stride;
+    fetched[at] = 10'000 * next_rank() + place;
+    if (at < given) content[place] = 7 + at + (op == MPI_SUM ? content[place] : 0);
+  }
+  result.expect(bytes_of(fetched));
+  window.expect(bytes_of(content));
+}
+
+// In a window of Open MPI's, which would read as much of the origin as the target has.
+void expect_a_short_origin_refused(const TestWindow& window) {
+  if (gpu() == nullptr) return;
+  const Buffer origin{Kind::device, one_int(1)};
+  const Buffer result{Kind::device, 2 * sizeof(int)};
+  watch_errors(window);
+  MPI_Win_fence(0, window);
+  expect_error(MPI_ERR_COUNT, [&] {
+    return MPI_Get_accumulate(origin.data(), 1, MPI_INT, result.data(), 2, MPI_INT, next_rank(), 0, 2, MPI_INT, MPI_SUM,
+                              window);
+  });
+  MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+}
+
+void an_origin_may_be_shorter_than_its_target() {
+  for_window_kinds([](Kind own, const std::string& name) {
+    const TestWindow window{own, 3000 * sizeof(int)};
+    if (name == "host") {
+      expect_a_short_origin_refused(window);
+      return;
+    }
+    for (const auto& [given, stride, op] :
+         {std::tuple{0, 1, MPI_SUM}, {1, 2, MPI_SUM}, {1100, 1, MPI_SUM}, {1024, 2, MPI_REPLACE}}) {
+      for (const Kind kind : {Kind::host, Kind::device}) {
+        describe(std::to_string(given) + " from " + name_of(kind) + " into a window of " + name);
+        try_a_short_origin(window, kind, given, stride, op);
+      }
+    }
+  });
+}
+
 }  // namespace
 
 std::vector<Group> atomic_groups() {
   return {{"atomics",
            {SCENARIO(a_contended_counter_loses_nothing), SCENARIO(compare_and_swap_counts_without_loss),
-            SCENARIO(contended_arrays_add_up), SCENARIO(accumulates_keep_their_order)}},
+            SCENARIO(contended_arrays_add_up), SCENARIO(accumulates_keep_their_order),
+            SCENARIO(an_origin_may_be_shorter_than_its_target)}},
           {"arithmetic", {SCENARIO(every_operation_also_off_alignment), SCENARIO(halves_are_added_as_numbers)}},
           {"threaded_windows", {SCENARIO(threads_share_a_counter)}}};
 }

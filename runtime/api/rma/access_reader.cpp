@@ -104,11 +104,7 @@ rma::Access AccessReader::read(const AccessCall& call) const {
   if (call.has_operand()) {
     access.origin = read_own(call.origin, "origin buffer", origin_layout);
     expect_fit(access.origin, "origin buffer", access.target, "target");
-    if (call.fetches() && access.origin.packed_bytes() < access.bytes) {
-      throw BadArgument{MPI_ERR_COUNT, "the target has {} bytes, but the origin buffer only {}", access.bytes,
-                        access.origin.packed_bytes()};
-    }
-    access.bytes = access.origin.packed_bytes();
+    if (!call.fetches()) access.bytes = access.origin.packed_bytes();
   }
   if (call.compares()) access.compare = read_own(call.compare, "compare buffer", origin_layout);
   return access;

@@ -104,6 +104,12 @@ int HostWindow::access(const AccessCall& call, MPI_Request* request, Audience& a
 }
 
 int HostWindow::lend(const AccessCall& call, rma::Access access, MPI_Request* request) {
+  // Open MPI would read past the end of the origin's copy.
+  if (access.effect.has_operand() && access.operand_bytes() < access.bytes) {
+    throw BadArgument{MPI_ERR_COUNT,
+                      "the target has {} bytes, and a window of Open MPI's needs as many at the origin, not {}",
+                      access.bytes, access.operand_bytes()};
+  }
   const Datatype* element = reader_.element_of(access.effect.is_atomic() ? call.target_type : MPI_BYTE);
   if (element != nullptr && (!element->layout->is_dense(2) || access.bytes / element->layout->bytes() > INT_MAX)) {
     element = nullptr;

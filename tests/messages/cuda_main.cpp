@@ -78,6 +78,10 @@ class CudaGpu final : public Gpu {
     CUDA(cudaMemGetInfo(&free, &total));
     return free;
   }
+  void pin(std::byte* memory, std::size_t bytes) override {
+    CUDA(cudaHostRegister(memory, bytes, cudaHostRegisterDefault));
+  }
+  void unpin(std::byte* memory) override { CUDA(cudaHostUnregister(memory)); }
 
   void write(std::byte* to, const std::byte* from, std::size_t bytes) override {
     CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()));

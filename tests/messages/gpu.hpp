@@ -17,14 +17,20 @@ inline constexpr std::array four_kinds{Kind::host, Kind::pinned, Kind::managed, 
 
 inline std::string name_of(Kind kind) { return std::string{kind_names.at(static_cast<std::size_t>(kind))}; }
 
+// What the library may pin under the simulated GPU's fault "pinned_budget".
+inline constexpr std::size_t small_pinned_budget_bytes = 600'000;
+
 // For every kind but `host`.
 class Gpu {
  public:
   struct Counts {
     std::size_t launches = 0;  // copies and kernels, so far
     // Only the simulated GPU knows these.
-    std::optional<std::size_t> mapped_bytes;  // now, the peers' memory among them
-    std::optional<std::size_t> starts;        // requests for a device, so far
+    std::optional<std::size_t> mapped_bytes;       // now, the peers' memory among them
+    std::optional<std::size_t> starts;             // requests for a device, so far
+    std::optional<std::size_t> most_pinned_bytes;  // that the library has held at once
+    std::optional<std::size_t> most_device_bytes;
+    std::optional<std::size_t> pins_over_budget;  // requests for pinned memory, so far
   };
 
   virtual ~Gpu() = default;
@@ -32,6 +38,9 @@ class Gpu {
   virtual std::byte* allocate(Kind kind, std::size_t bytes) = 0;
   virtual void release(Kind kind, std::byte* memory) = 0;
   virtual std::size_t free_bytes() = 0;
+  // Whole pages of the program's own host memory.
+  virtual void pin(std::byte* memory, std::size_t bytes) = 0;
+  virtual void unpin(std::byte* memory) = 0;
 
   // These two are done when they return, and wait for no other work.
   virtual void write(std::byte* to, const std::byte* from, std::size_t bytes) = 0;

@@ -21,10 +21,8 @@ class SimulatedGpu final : public Gpu {
  public:
   std::byte* allocate(Kind kind, std::size_t bytes) override {
     ++held;
-    if (!has_faults_) return device().allocate(memory_kind(kind), bytes);
-    const SimulatedDriver::Faults faults = std::exchange(driver->faults, {});
-    std::byte* const memory = device().allocate(memory_kind(kind), bytes);
-    driver->faults = faults;
+    std::byte* memory = nullptr;
+    for_the_program([&] { memory = device().allocate(memory_kind(kind), bytes); });
     return memory;
   }
   void release(Kind kind, std::byte* memory) override {
@@ -33,6 +31,10 @@ class SimulatedGpu final : public Gpu {
   }
   // Memory takes no room until it is touched.
   std::size_t free_bytes() override { return std::size_t{16} << 30U; }
+  void pin(std::byte* memory, std::size_t bytes) override {
+    for_the_program([&] { REQUIRE(device().pin(memory, bytes)); });
+  }
+  void unpin(std::byte* memory) override { device().unpin(memory); }
 
   void write(std::byte* to, const std::byte* from, std::size_t bytes) override {
     std::memcpy(driver->backing(to, bytes), from, bytes);
@@ -60,16 +62,23 @@ class SimulatedGpu final : public Gpu {
       if (line.find("/memfd:trimtab") == std::string::npos) continue;
       mapped_bytes += std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - std::stoull(line, nullptr, 16);
     }
-    return Counts{driver->counters.copies + driver->counters.kernels, mapped_bytes, driver->counters.starts};
+    const SimulatedDriver::Counters& all = driver->counters;
+    return Counts{all.copies + all.kernels, mapped_bytes,          all.starts,
+                  all.pinned.most_bytes,    all.device.most_bytes, all.pins_over_budget};
   }
 
   bool inject(std::string_view fault) override {
     SimulatedDriver::Faults& faults = driver->faults;
+    if (fault == "pinned_budget") {
+      faults.pinned_budget_bytes = small_pinned_budget_bytes;
+      return true;
+    }
     const std::map<std::string_view, bool*> flags{{"pinned", &faults.allocate_pinned},
                                                   {"device", &faults.allocate_device},
                                                   {"pin", &faults.pin},
                                                   {"export", &faults.export_memory},
                                                   {"open", &faults.open},
+                                                  {"next_wait", &faults.next_wait},
                                                   {"work", &faults.work}};
     if (!flags.contains(fault)) return false;
     has_faults_ = *flags.at(fault) = true;
@@ -83,6 +92,15 @@ class SimulatedGpu final : public Gpu {
   static MemoryKind memory_kind(Kind kind) {
     if (kind == Kind::pinned) return MemoryKind::pinned;
     return kind == Kind::managed ? MemoryKind::managed : MemoryKind::device;
+  }
+
+  template <typename Request>
+  void for_the_program(const Request& request) {
+    trimtab::simulation::is_the_programs_request = true;
+    const SimulatedDriver::Faults faults = has_faults_ ? std::exchange(driver->faults, {}) : SimulatedDriver::Faults{};
+    request();
+    if (has_faults_) driver->faults = faults;
+    trimtab::simulation::is_the_programs_request = false;
   }
 
   [[nodiscard]] trimtab::Device& device() const {

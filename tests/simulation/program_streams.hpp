@@ -14,6 +14,8 @@ class ProgramStreams {
   virtual ~ProgramStreams() = default;
 
   virtual Stream create() = 0;
+  // The handle that names the calling thread's own stream. It too is given to destroy().
+  virtual Stream per_thread() = 0;
   // Its work goes on.
   virtual void destroy(Stream stream) = 0;
   virtual void synchronize(Stream stream) = 0;

@@ -32,6 +32,7 @@ class SimulatedDevice final : public Device {
     if (kind == MemoryKind::pinned ? driver_.faults.allocate_pinned : driver_.faults.allocate_device) return nullptr;
     if (scenario::is_refused("gpu_memory")) return nullptr;
     if (kind != MemoryKind::pinned) return driver_.map_region(std::make_unique<Segment>(bytes), kind, this);
+    if (!driver_.may_pin(bytes)) return nullptr;
     void* const memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) return nullptr;
     return driver_.add_region({static_cast<std::byte*>(memory), bytes, ++driver_.counters.allocations}, kind, this)
@@ -47,7 +48,7 @@ class SimulatedDevice final : public Device {
       return region->location.kind == MemoryKind::pinned && region == driver_.find_region(memory + bytes - 1);
     }
     const bool overlaps = driver_.regions_.lower_bound(memory) != driver_.regions_.lower_bound(memory + bytes);
-    if (driver_.faults.pin || overlaps || scenario::is_refused("gpu_pin")) return false;
+    if (driver_.faults.pin || overlaps || scenario::is_refused("gpu_pin") || !driver_.may_pin(bytes)) return false;
     driver_.add_region({memory, bytes, ++driver_.counters.allocations}, MemoryKind::pinned, this).is_borrowed = true;
     ++driver_.counters.pins;
     return true;
@@ -353,8 +354,19 @@ Device& SimulatedDriver::start(int ordinal) {
   return *devices_[ordinal % options_.gpus];
 }
 
+bool SimulatedDriver::may_pin(std::size_t bytes) {
+  if (is_the_programs_request || counters.pinned.bytes + bytes <= faults.pinned_budget_bytes) return true;
+  ++counters.pins_over_budget;
+  return false;
+}
+
 SimulatedDriver::Region& SimulatedDriver::add_region(const Allocation& place, MemoryKind kind, Device* device) {
-  return regions_[place.base] = {{kind, device, place}};
+  Region& region = regions_[place.base] = {{kind, device, place}};
+  if (device == nullptr || is_the_programs_request) return region;
+  Usage& usage = *(region.usage = kind == MemoryKind::pinned ? &counters.pinned : &counters.device);
+  usage.bytes += place.bytes;
+  usage.most_bytes = std::max(usage.most_bytes, usage.bytes);
+  return region;
 }
 
 std::byte* SimulatedDriver::map_region(std::unique_ptr<Segment> segment, MemoryKind kind, Device* device) {
@@ -372,6 +384,7 @@ void SimulatedDriver::remove_region(std::byte* base) {
   const std::scoped_lock lock{mutex_};
   const auto region = regions_.extract(base);
   ensure(!region.empty(), "only what was allocated or opened is released");
+  if (Usage* const usage = region.mapped().usage) usage->bytes -= region.mapped().location.allocation.bytes;
   if (!region.mapped().is_borrowed) ::munmap(base, region.mapped().location.allocation.bytes);
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -23,6 +24,8 @@ class SimulatedStreams;
 // Set on the thread that runs the host callbacks of streams.
 inline thread_local constinit bool is_in_callback = false;
 void require_no_callback();
+// Set while a program that shares the driver with the library takes memory, which is then outside its usage and budget.
+inline thread_local constinit bool is_the_programs_request = false;
 // A fault point.
 void refuse_a_launch_on_request();
 
@@ -44,7 +47,13 @@ class SimulatedDriver final : public Driver {
     bool open = false;
     bool work = false;
     bool pin = false;
-    bool lose_work = false;  // silently
+    bool lose_work = false;                                                     // silently
+    bool next_wait = false;                                                     // of a stream, once
+    std::size_t pinned_budget_bytes = std::numeric_limits<std::size_t>::max();  // allocated or pinned in place
+  };
+  struct Usage {
+    std::size_t bytes = 0;
+    std::size_t most_bytes = 0;
   };
   struct Counters {
     std::size_t allocations = 0;  // made so far
@@ -56,6 +65,9 @@ class SimulatedDriver final : public Driver {
     std::size_t prefetches = 0;
     std::size_t faulted_pages = 0;  // of managed memory, that a kernel had to fetch from the host
     std::size_t starts = 0;
+    std::size_t pins_over_budget = 0;
+    Usage pinned;
+    Usage device;  // without mappings
   };
 
   explicit SimulatedDriver(const Options& options);
@@ -91,6 +103,7 @@ class SimulatedDriver final : public Driver {
     std::vector<std::function<void()>> late_writes;
     std::vector<bool> page_is_on_host;  // empty until a page has been
     bool is_borrowed = false;           // by Device::pin
+    Usage* usage = nullptr;             // that it counts in
 
     [[nodiscard]] std::byte* backing() const { return segment ? segment->data() : location.allocation.base; }
     // The numbers of the first page of a range, and of the one after its last.
@@ -105,6 +118,7 @@ class SimulatedDriver final : public Driver {
     }
   };
 
+  bool may_pin(std::size_t bytes);
   Region& add_region(const Allocation& place, MemoryKind kind, Device* device);
   std::byte* map_region(std::unique_ptr<Segment> segment, MemoryKind kind, Device* device);
   void remove_region(std::byte* base);

@@ -105,6 +105,7 @@ class SimulatedUserStream final : public UserStream {
 
   [[nodiscard]] Device& device() const override { return device_; }
   [[nodiscard]] void* handle() const override { return handle_; }
+  [[nodiscard]] bool is_per_thread() const override { return streams_.is_per_thread(handle_); }
 
   std::optional<Capture> capture() override {
     const std::optional<SimulatedStreams::Capturing> state = streams_.capture_of(handle_);
@@ -133,6 +134,10 @@ class SimulatedUserStream final : public UserStream {
   }
 
   void await(const std::uint32_t* gate, bool /*by_kernel*/) override {
+    if (bool& is_refused = driver_.faults.next_wait; is_refused) {
+      is_refused = false;
+      throw Error{Fault::environment, "the simulated GPU refused to make a stream wait"};
+    }
     refuse_a_launch_on_request();
     const auto is_open = [&driver = driver_, gate = const_cast<std::uint32_t*>(gate)] {
       return std::atomic_ref{*StepMemory{driver}.at(gate)}.load(std::memory_order_acquire) == gate_open;

@@ -38,6 +38,7 @@ struct SimulatedStreams::Recording {
 };
 
 struct SimulatedStreams::Lane {
+  bool is_per_thread = false;
   bool is_destroyed = false;
   std::size_t pending = 0;
   std::shared_ptr<Job> last;
@@ -69,6 +70,16 @@ SimulatedStreams::Lane& SimulatedStreams::lane_of(Stream stream) {
 SimulatedStreams::Stream SimulatedStreams::create() {
   const Lock lock = enter();
   return &lanes_.emplace_back();
+}
+
+SimulatedStreams::Stream SimulatedStreams::per_thread() {
+  const Lock lock = enter();
+  return &lanes_.emplace_back(Lane{.is_per_thread = true});
+}
+
+bool SimulatedStreams::is_per_thread(Stream stream) {
+  const Lock lock = enter();
+  return lane_of(stream).is_per_thread;
 }
 
 void SimulatedStreams::destroy(Stream stream) {

@@ -41,6 +41,7 @@ class SimulatedStreams final : public SimulatedProgramStreams {
   ~SimulatedStreams() override;
 
   Stream create() override;
+  Stream per_thread() override;
   void destroy(Stream stream) override;
   void synchronize(Stream stream) override;
   bool is_idle(Stream stream) override;
@@ -58,6 +59,7 @@ class SimulatedStreams final : public SimulatedProgramStreams {
   // For the stream driver. A handle that is no stream's throws Fault::environment.
   void add(Stream stream, StreamOperation operation);
   std::optional<Capturing> capture_of(Stream stream);
+  bool is_per_thread(Stream stream);
   void tie(Stream stream, std::shared_ptr<void> token);
   void synchronize_all();
 

@@ -19,7 +19,10 @@ class CudaProgramStreams final : public ProgramStreams {
     require_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     return stream;
   }
-  void destroy(Stream stream) override { require_cuda(cudaStreamDestroy(own(stream))); }
+  Stream per_thread() override { return cudaStreamPerThread; }
+  void destroy(Stream stream) override {
+    if (stream != cudaStreamPerThread) require_cuda(cudaStreamDestroy(own(stream)));
+  }
   void synchronize(Stream stream) override { unless_captured(cudaStreamSynchronize(own(stream))); }
   bool is_idle(Stream stream) override { return cudaStreamQuery(own(stream)) == cudaSuccess; }
 

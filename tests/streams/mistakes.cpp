@@ -312,6 +312,45 @@ void a_refusal_ends_nccl_for_its_communicator() {
   }
 }
 
+// For a table that takes NCCL.
+void the_per_thread_stream_goes_without_nccl() {
+  ::setenv("NCCL_HOSTID", ("host" + std::to_string(rank())).c_str(), 1);
+  constexpr std::size_t bytes = 40'000;
+  const Lane lane{MPI_COMM_WORLD, streams().per_thread()};
+  const Buffer source{Kind::device, payload_of(rank(), 0, bytes)};
+  Buffer own{Kind::device, bytes};
+  lane.copy(own, source);
+  MPIX_Bcast_enqueue(own.data(), own.count(), own.type(), 1, lane.comm);
+  lane.finish();
+  own.expect(payload_of(1, 0, bytes));
+}
+
+// For a GPU that takes faults. The first receive has been launched when its wait is refused, so it ends when its
+// message comes. That must not let the stream past the second.
+void a_refused_wait_opens_no_later_one() {
+  const Lane lane;
+  const Buffer first{Kind::device, 8};
+  Buffer second{Kind::device, payload_of(rank(), 0, 8)};
+  const auto let_the_stream_run = [] {
+    meet();
+    ::usleep(30'000);
+  };
+  if (rank() == 0) {
+    REQUIRE(gpu()->inject("next_wait"));
+    ExpectedErrors{}.expect(first.call(MPIX_Recv_enqueue, lane.to(1, 1), MPI_STATUS_IGNORE), MPI_ERR_OTHER, lane.comm);
+    lane.receive(second, 2);
+  }
+  let_the_stream_run();
+  if (rank() == 1) lane.send(first, 1);
+  if (rank() == 1) lane.finish();
+  let_the_stream_run();
+  if (rank() == 0) CHECK(!streams().is_idle(lane.stream));
+  meet();
+  if (rank() == 1) lane.send(second, 2);
+  lane.finish();
+  second.expect(payload_of(1, 0, 8));
+}
+
 // Comes last in its job, whose GPU takes faults.
 void a_call_without_memory_to_stage_it_is_refused() {
   const Lane lane;
@@ -375,6 +414,7 @@ std::vector<Group> enqueued_mistake_groups() {
       {"",
        {SCENARIO(a_receive_is_never_matched), SCENARIO(nobody_waits_for_the_stream),
         SCENARIO(a_receiver_is_late_at_the_end), SCENARIO(a_refusal_ends_nccl_for_its_communicator),
+        SCENARIO(the_per_thread_stream_goes_without_nccl), SCENARIO(a_refused_wait_opens_no_later_one),
         SCENARIO(a_call_without_memory_to_stage_it_is_refused)}}};
 }
 

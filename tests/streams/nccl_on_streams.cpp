@@ -19,6 +19,7 @@ class NcclOnStreams final : public NcclCommunicator {
 
   void launch_on(void* stream, const std::vector<NcclStep>& steps) override {
     if (is_aborted_) throw Error{Fault::environment, "NCCL has been aborted for this communicator"};
+    ensure(!streams_.is_per_thread(stream), "NCCL gets no handle that is another stream on the thread that launches");
     streams_.launch_kernel(stream, [this, steps] {
       if (is_aborted_) return;
       std::vector<MPI_Request> requests;

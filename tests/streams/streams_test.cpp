@@ -35,6 +35,16 @@ class OnStreams : public GpuScenarioJobs {
     return play(programs + (is_real() ? "cuda_stream_scenarios" : "stream_scenarios"), arguments,
                 std::move(environment), ranks);
   }
+
+  static bool lacks_nccl() {
+    return is_real() && !std::filesystem::exists(TRIMTAB_BINARY_DIR "/tests/preload/nccl_scenarios");
+  }
+  // NCCL takes ranks that share a GPU only from hosts of different names, and then goes through sockets.
+  static Environment through_nccl() {
+    return with_stream_table(
+        "through_nccl.json",
+        {{"SIMULATED_NCCL", "1"}, {"NCCL_SOCKET_IFNAME", "lo"}, {"NCCL_IB_DISABLE", "1"}, {"NCCL_RAS_ENABLE", "0"}});
+  }
 };
 
 TEST_P(OnStreams, CallsAndGraphsAreRightByFlags) {
@@ -125,17 +135,25 @@ TEST_P(OnStreams, RanksGoWithoutIpcTogetherAndNameALackOfMemory) {
               Contains(HasSubstr("enqueued messages go without IPC: a peer's GPU memory cannot be mapped")));
 }
 
-// NCCL takes ranks that share a GPU only from hosts of different names, and then goes through sockets.
+TEST_P(OnStreams, AWaitThatTheDriverRefusesLeavesLaterOnesWhole) {
+  if (is_real()) GTEST_SKIP() << "skipped: only the simulated GPU takes faults here";
+  EXPECT_THAT(enqueue("a_refused_wait_opens_no_later_one").messages,
+              Contains(HasSubstr("refused to make a stream wait")));
+}
+
 TEST_P(OnStreams, CollectivesAreRightByNccl) {
-  if (is_real() && !std::filesystem::exists(TRIMTAB_BINARY_DIR "/tests/preload/nccl_scenarios")) {
-    GTEST_SKIP() << "skipped: no NCCL";
-  }
+  if (lacks_nccl()) GTEST_SKIP() << "skipped: no NCCL";
   const JobResult result = enqueue(
       "every_collective_is_enqueued_and_replayed a_refusal_ends_nccl_for_its_communicator sizes=12,30000 own_hosts=1",
-      with_stream_table(
-          "through_nccl.json",
-          {{"SIMULATED_NCCL", "1"}, {"NCCL_SOCKET_IFNAME", "lo"}, {"NCCL_IB_DISABLE", "1"}, {"NCCL_RAS_ENABLE", "0"}}));
+      through_nccl());
   EXPECT_THAT(mechanisms_in(result), Contains("enqueue_coll nccl"));
+}
+
+TEST_P(OnStreams, NcclIsNotGivenThePerThreadStream) {
+  if (lacks_nccl()) GTEST_SKIP() << "skipped: no NCCL";
+  const JobResult result = enqueue("the_per_thread_stream_goes_without_nccl", through_nccl());
+  EXPECT_THAT(mechanisms_in(result), testing::Not(Contains("enqueue_coll nccl")));
+  EXPECT_THAT(result.messages, Contains(HasSubstr("cudaStreamPerThread is another stream")));
 }
 
 TEST_P(OnStreams, TheDefaultStreamAndAResetDoNoHarm) {

@@ -1,4 +1,6 @@
 // What programs do with GPU memory around their messages.
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "tests/messages/buffer.hpp"
@@ -229,6 +231,71 @@ void managed_pages_on_either_side() {
   }
 }
 
+// Copies and kernels that take it for pinned run past the end of what is.
+void only_the_start_is_pinned() {
+  constexpr std::size_t page_bytes = 65'536;
+  constexpr std::size_t room = 8 * page_bytes;
+  const std::unique_ptr<std::byte, void (*)(void*)> array{static_cast<std::byte*>(std::aligned_alloc(page_bytes, room)),
+                                                          std::free};
+  gpu()->pin(array.get(), page_bytes);
+  for (const int bytes : {100'000, 400'000}) {
+    const Bytes payload = next_payload(bytes);
+    const auto expect_payload = [&] { CHECK(std::ranges::equal(payload, std::span{array.get(), payload.size()})); };
+    Buffer on_gpu{Kind::device, column(bytes / 8)};
+    on_gpu.hold(payload);
+    int position = 0;
+    MPI_Pack(on_gpu.data(), on_gpu.count(), on_gpu.type(), array.get(), bytes, &position, MPI_COMM_WORLD);
+    expect_payload();
+    if (rank() == 0) {
+      on_gpu.overwrite();
+      on_gpu.receive(payload);
+      on_gpu.send();
+    } else {
+      MPI_Send(array.get(), bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+      std::memset(array.get(), 0, room);
+      MPI_Recv(array.get(), bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      expect_payload();
+    }
+  }
+  gpu()->unpin(array.get());
+}
+
+// On any number of ranks from two: calls on device memory whose buffers do not grow with that number. Each rank
+// hears from every other in turn.
+void calls_of_fixed_sizes() {
+  for (const int count : {8, 1 << 18}) {
+    describe(std::to_string(count) + " integers");
+    const auto filled = [count](int value) {
+      const std::vector<int> values(count, value);
+      const auto bytes = std::as_bytes(std::span{values});
+      return Bytes{bytes.begin(), bytes.end()};
+    };
+    const Buffer out{Kind::device, filled(rank())};
+    Buffer in{Kind::device, filled(-1)};
+    for (int distance = size() - 1; distance > 0; --distance) {
+      const int source = (rank() + size() - distance) % size();
+      MPI_Sendrecv(out.data(), count, MPI_INT, (rank() + distance) % size(), 0, in.data(), count, MPI_INT, source, 0,
+                   MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      in.expect(filled(source));
+    }
+    MPI_Bcast(in.data(), count, MPI_INT, 0, MPI_COMM_WORLD);
+    in.expect(filled(size() - 1));
+    MPI_Allreduce(out.data(), in.data(), count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    in.expect(filled(size() * (size() - 1) / 2));
+    MPI_Reduce(out.data(), in.data(), count, MPI_INT, MPI_MAX, 0, MPI_COMM_WORLD);
+    if (rank() == 0) in.expect(filled(size() - 1));
+  }
+}
+
+// On the simulated GPU: the largest of any rank's counts so far.
+void the_librarys_gpu_memory_is_printed() {
+  const Gpu::Counts counts = gpu()->counts().value_or(Gpu::Counts{});
+  std::array<std::uint64_t, 3> most{counts.most_pinned_bytes.value_or(0), counts.most_device_bytes.value_or(0),
+                                    counts.pins_over_budget.value_or(0)};
+  MPI_Allreduce(MPI_IN_PLACE, most.data(), 3, MPI_UINT64_T, MPI_MAX, MPI_COMM_WORLD);
+  if (rank() == 0) std::printf("pinned=%lu\ndevice=%lu\nover_budget=%lu\n", most[0], most[1], most[2]);
+}
+
 }  // namespace
 
 std::vector<Group> gpu_memory_groups() {
@@ -237,10 +304,12 @@ std::vector<Group> gpu_memory_groups() {
       {"gpu",
        {SCENARIO(writes_that_return_early), SCENARIO(every_allocator), SCENARIO(beside_a_long_kernel),
         SCENARIO(many_blocks_take_few_launches), SCENARIO(many_messages_take_few_launches),
-        SCENARIO(managed_pages_on_either_side)}},
+        SCENARIO(managed_pages_on_either_side), SCENARIO(only_the_start_is_pinned)}},
       {"reuse",
        {SCENARIO(a_rank_that_only_maps_lets_go), SCENARIO(allocate_send_and_free), SCENARIO(most_of_the_gpu_again)}},
-      {"", {SCENARIO(the_gpu_is_used_late_or_never)}}};
+      {"",
+       {SCENARIO(the_gpu_is_used_late_or_never), SCENARIO(calls_of_fixed_sizes),
+        SCENARIO(the_librarys_gpu_memory_is_printed)}}};
 }
 
 }  // namespace scenario

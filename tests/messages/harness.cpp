@@ -1,6 +1,10 @@
 #include "tests/messages/harness.hpp"
 
+#include <linux/capability.h>
 #include <malloc.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -63,6 +67,18 @@ void mask_alarm(int how) {
   ::sigemptyset(&alarm);
   ::sigaddset(&alarm, SIGALRM);
   ::pthread_sigmask(how, &alarm, nullptr);
+}
+
+// As `ulimit -l 0` does, and for root too, whom a capability would exempt.
+void forbid_locking_memory() {
+  const rlimit nothing{};
+  REQUIRE(::setrlimit(RLIMIT_MEMLOCK, &nothing) == 0);
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  REQUIRE(::syscall(SYS_capget, &header, sets.data()) == 0);
+  sets[0].effective &= ~(1U << CAP_IPC_LOCK);
+  REQUIRE(::syscall(SYS_capset, &header, sets.data()) == 0);
+  REQUIRE(::mlock(&header, sizeof header) != 0);
 }
 
 void start_mpi() {
@@ -129,6 +145,7 @@ int run_scenarios(const Words& command, Gpu* gpu, const std::vector<Group>& own_
   harness.command = command;
   harness.gpu = gpu;
   const std::vector<Scenario> scenarios = selected_scenarios(own_groups);
+  if (!option("no_locked_memory").empty()) forbid_locking_memory();
   if (!option("gpu_first").empty()) gpu->release(Kind::device, gpu->allocate(Kind::device, 1));
   start_mpi();
   // faults=open@1,pin refuses IPC mappings on rank 1, and pinning on every rank.

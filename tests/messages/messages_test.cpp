@@ -1,3 +1,4 @@
+#include "tests/messages/gpu.hpp"
 #include "tests/messages/scenario_jobs.hpp"
 #include "tests/support/described_node.hpp"
 #include "tests/support/sandbox.hpp"
@@ -54,6 +55,40 @@ TEST_F(Messages, EachRankFollowsItsGpuOnceOnRequest) {
   };
   EXPECT_EQ(notices("0"), 0);
   EXPECT_EQ(notices("1"), 2);
+}
+
+// From a line "NAME=NUMBER".
+std::size_t printed_number(const JobResult& result, const std::string& name) {
+  for (const std::string_view line : split(result.output, '\n')) {
+    if (line.starts_with(name + '=')) return std::stoull(std::string{line.substr(name.size() + 1)});
+  }
+  ADD_FAILURE() << "the job did not print " << name;
+  return 0;
+}
+
+// Ranks 0 and 1 share a node, and rank 2 has another.
+TEST_F(Messages, ASmallBudgetOfPinnedMemoryIsEnough) {
+  const JobResult result = simulate(
+      "calls_of_fixed_sizes every_call the_librarys_gpu_memory_is_printed faults=pinned_budget memory=device "
+      "sizes=70000 modes=nonblocking",
+      {{"TRIMTAB_VIRTUAL_NODES", "2"}}, 3);
+  EXPECT_GT(printed_number(result, "over_budget"), 0U);
+  EXPECT_GT(printed_number(result, "pinned"), 0U);
+  EXPECT_LE(printed_number(result, "pinned"), scenario::small_pinned_budget_bytes);
+}
+
+// Two ranks a node. Timing, and the sizes that the pool keeps, move a peak by less than half of the calls' 1 MiB.
+TEST_F(Messages, PinnedAndDeviceMemoryDoNotGrowWithTheNodes) {
+  const auto on = [](int nodes) {
+    return simulate("calls_of_fixed_sizes the_librarys_gpu_memory_is_printed",
+                    {{"TRIMTAB_VIRTUAL_NODES", std::to_string(nodes)}}, 2 * nodes);
+  };
+  const JobResult few = on(2);
+  const JobResult many = on(6);
+  for (const char* const kind : {"pinned", "device"}) {
+    EXPECT_GE(printed_number(few, kind), mebibyte / 2) << kind;
+    EXPECT_LT(printed_number(many, kind), printed_number(few, kind) + mebibyte / 2) << kind;
+  }
 }
 
 class OnGpu : public GpuScenarioJobs {
@@ -148,6 +183,11 @@ TEST_P(OnGpu, RefusedMemoryDegradesWithoutCorruption) {
   if (is_real()) return;
   refuse("pinned,pin@0");
   refuse("device,export@1");
+}
+
+// Ranks 0 and 1 share a node, and rank 2 has another.
+TEST_P(OnGpu, AJobThatMayLockNoMemoryIsRight) {
+  pass("calls_of_fixed_sizes no_locked_memory=1", {{"TRIMTAB_VIRTUAL_NODES", "2"}}, 3);
 }
 
 TEST_P(OnGpu, RefusedMappingsAreStaged) {

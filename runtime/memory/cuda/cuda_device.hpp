@@ -50,6 +50,7 @@ class CudaDevice final : public Device {
  private:
   [[nodiscard]] bool is_alive() const { return cuda_.is_alive(witness_); }
   [[nodiscard]] ContextScope enter() const { return {cuda_, context_}; }
+  [[nodiscard]] ContextScope try_to_enter() const { return {cuda_, context_, std::nothrow}; }
   [[nodiscard]] const Kernels& kernels() const;
   template <typename Launch>
   void launch_with_flag(const Launch& launch);

@@ -260,6 +260,21 @@ void memory_stays_flat_as_calls_and_graphs_come_and_go() {
   });
 }
 
+void memory_stays_flat_over_many_enqueued_collectives() {
+  const Lane lane;
+  Buffer own{Kind::device, 1};
+  Buffer largest{Kind::device, 1};
+  constexpr int calls = 100;
+  expect_flat_memory(20, calls, [&](int round) {
+    own.hold(Bytes(1, static_cast<Bytes::value_type>(round + rank())));
+    for (int call = 0; call < calls; ++call) {
+      MPIX_Allreduce_enqueue(own.data(), largest.data(), 1, MPI_UINT8_T, MPI_MAX, lane.comm);
+    }
+    lane.finish();
+    largest.expect(Bytes(1, static_cast<Bytes::value_type>(round + size() - 1)));
+  });
+}
+
 }  // namespace
 
 std::vector<Group> graph_groups() {
@@ -270,7 +285,8 @@ std::vector<Group> graph_groups() {
         SCENARIO(a_capture_forks_and_joins), SCENARIO(a_graph_has_a_hundred_messages),
         SCENARIO(a_graph_outlives_its_handles_and_its_launch_outlives_it)}},
       {"flat",
-       {SCENARIO(memory_stays_flat_over_many_replays), SCENARIO(memory_stays_flat_as_calls_and_graphs_come_and_go)}},
+       {SCENARIO(memory_stays_flat_over_many_replays), SCENARIO(memory_stays_flat_as_calls_and_graphs_come_and_go),
+        SCENARIO(memory_stays_flat_over_many_enqueued_collectives)}},
       {"", {SCENARIO(a_halo_exchange_and_its_allreduce_take_five_nodes_or_three)}}};
 }
 

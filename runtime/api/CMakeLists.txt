@@ -1,5 +1,5 @@
 trimtab_library(api
-  SOURCES arguments.cpp blocking_collective.cpp communicators.cpp configuration.cpp datatypes.cpp
+  SOURCES arguments.cpp backstops.cpp blocking_collective.cpp communicators.cpp configuration.cpp datatypes.cpp
           deferred_collective.cpp engine.cpp library.cpp mpi_call.cpp native_call.cpp
           reductions.cpp requests.cpp runtime.cpp sites.cpp statistics.cpp venue.cpp world.cpp
           point_to_point.cpp p2p/arrivals.cpp p2p/exchange.cpp p2p/local_calls.cpp p2p/message.cpp p2p/mpi_wire.cpp

@@ -26,9 +26,19 @@ struct LastUsed {
 struct Dying {
   MPI_Comm handle;
   Dying* outer;
+  bool lingers;  // only its attributes are going
   std::shared_ptr<Communicator> state;
 };
 thread_local constinit Dying* dying = nullptr;
+
+int while_dying(MPI_Comm* comm, bool lingers, int (*free_function)(MPI_Comm*)) {
+  last_used = {};
+  Dying entry{*comm, dying, lingers};
+  dying = &entry;
+  const int status = free_function(comm);
+  dying = entry.outer;
+  return status;
+}
 
 std::vector<int> world_ranks(MPI_Comm comm, int (*get_group)(MPI_Comm, MPI_Group*)) {
   MPI_Group group = MPI_GROUP_NULL;
@@ -94,10 +104,16 @@ Communicator& Communicators::look_up(MPI_Comm comm) {
   // Two threads may send a communicator's first messages at once.
   const std::scoped_lock first_use{first_use_mutex_};
   if (is_known()) return *state;
-  std::shared_ptr<Communicator> description = describe(comm);
+  // Its state outlasts delete_attributes().
+  if (!correspondents_of(comm)) {
+    backstops_.give_to(comm);
+    std::shared_ptr<Communicator> description = describe(comm);
+    const std::scoped_lock lock{mutex_};
+    states_[comm] = std::move(description);
+  }
   {
     const std::scoped_lock lock{mutex_};
-    state = (states_[comm] = std::move(description)).get();
+    state = states_.at(comm).get();
   }
   check_mpi(PMPI_Comm_set_attr(comm, key_, state));
   return *state;
@@ -186,6 +202,7 @@ void Communicators::assert_memory(Communicator& comm, std::string kinds, bool is
 }
 
 void Communicators::forget(MPI_Comm comm) {
+  if (dying != nullptr && dying->handle == comm && dying->lingers) return;
   communicators_freed.fetch_add(1, std::memory_order_relaxed);
   std::unique_lock lock{mutex_};
   const auto state = states_.extract(comm);
@@ -194,12 +211,13 @@ void Communicators::forget(MPI_Comm comm) {
 }
 
 int Communicators::free(MPI_Comm* comm, int (*free_function)(MPI_Comm*)) {
-  if (comm == nullptr) return free_function(comm);
-  last_used = {};
-  Dying entry{*comm, dying};
-  dying = &entry;
-  const int status = free_function(comm);
-  dying = entry.outer;
+  return comm == nullptr ? free_function(comm) : while_dying(comm, false, free_function);
+}
+
+int Communicators::delete_attributes(MPI_Comm comm) {
+  if (!backstops_.is_on(comm)) return MPI_SUCCESS;
+  const int status = while_dying(&comm, true, Backstops::delete_newer_attributes);
+  look_up(comm);  // which puts this class's attribute back
   return status;
 }
 

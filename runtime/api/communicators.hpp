@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "api/backstops.hpp"
+#include "api/job_line.hpp"
 #include "api/peers.hpp"
 #include "api/world.hpp"
 #include "coll/group.hpp"
@@ -37,7 +39,8 @@ struct Communicator : std::enable_shared_from_this<Communicator> {
   bool is_served = false;                  // else only Open MPI's collectives will do
   bool is_introduced = false;              // opening its group has begun
   bool has_been_duplicated_later = false;  // by MPI_Comm_idup
-  std::weak_ptr<void> persistent_opening;  // lives while a persistent request, as its first collective, is being opened
+  std::weak_ptr<void> unowned_opening;     // lives while its group is being opened, and no request stands for that
+  JobLine line;                            // of the jobs that take turns on its group
   std::unique_ptr<Group> group;
   const Plan* plan = nullptr;  // for the calls to come; it lasts as long as the runtime
   std::shared_ptr<Peers> correspondents;
@@ -85,6 +88,10 @@ class Communicators {
   // Calls `free_function`. Attribute callbacks that run meanwhile may still call collectives: all ranks then use Open
   // MPI's, whatever the order of their attributes.
   static int free(MPI_Comm* comm, int (*free_function)(MPI_Comm*));
+  // Runs those callbacks for a communicator that has to be freed later. Its state stays. Returns MPI's status.
+  int delete_attributes(MPI_Comm comm);
+  // For a communicator that has just been made.
+  void greet(MPI_Comm made) const { backstops_.give_to(made); }
 
  private:
   std::shared_ptr<Communicator> describe(MPI_Comm comm);
@@ -97,6 +104,7 @@ class Communicators {
   World& world_;
   const Resources& resources_;
   Policy policy_;
+  Backstops backstops_;
   int key_ = MPI_KEYVAL_INVALID;
   std::mutex first_use_mutex_;
   std::mutex mutex_;

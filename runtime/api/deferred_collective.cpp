@@ -74,6 +74,10 @@ class Deferred {
 
   [[nodiscard]] bool needs_group() const { return needs_group_; }
   Venue& venue() { return venue_; }
+  // The line for a job of a call of this form, if that takes a turn on the communicator's group.
+  [[nodiscard]] JobLine* line_if(Form form) const {
+    return needs_group_ && call_.form == form ? &venue_.line() : nullptr;
+  }
 
  private:
   [[nodiscard]] bool with_own_loop() const {
@@ -113,7 +117,9 @@ std::shared_ptr<Venue> venue_of(const std::shared_ptr<Deferred>& deferred) { ret
 
 int hand_out_run(CollectiveServices& services, const std::shared_ptr<Deferred>& deferred, MPI_Request* request) {
   return services.requests.hand_out(
-      std::make_unique<CollectiveWork>(services.engine, venue_of(deferred), deferred->launch()), request);
+      std::make_unique<CollectiveWork>(services.engine, venue_of(deferred), deferred->launch(),
+                                       deferred->line_if(Form::nonblocking)),
+      request);
 }
 
 class PersistentCollective final : public Persistent {
@@ -141,7 +147,7 @@ void make_persistent(CollectiveServices& services, const std::shared_ptr<Deferre
   services.requests.add_persistent(*request, std::make_unique<PersistentCollective>(services, deferred));
   // The request may never be started, or be freed before the others have made theirs.
   const std::shared_ptr<Venue> venue = venue_of(deferred);
-  open_in_background(services, venue, venue->mark_opening());
+  open_in_background(services, venue, venue->mark_opening(), deferred->line_if(Form::persistent));
 }
 
 void abandon_later(CollectiveServices& services, const MpiCall& call, Communicator& comm) {

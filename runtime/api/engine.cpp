@@ -63,6 +63,7 @@ void Engine::drop_jobs() {
   for_each_job([](EngineJob& job) { job.task_.reset(); });
   running_.clear();
   parked_.clear();
+  lined_up_.clear();
   busy_.store(false, std::memory_order_relaxed);
 }
 
@@ -85,9 +86,16 @@ void Engine::end(EngineJob& job) {
   job.end(std::move(failure));
 }
 
-void Engine::start(Task task, EngineJob& job) {
+void Engine::start(Task task, EngineJob& job, JobLine* line) {
   const Lock lock{*this};
-  trimtab::advance(job.task_.emplace(std::move(task)));
+  job.task_.emplace(std::move(task));
+  job.line_ = line;
+  if (line != nullptr && line->last_ != nullptr) {
+    job.place_ = lined_up_.insert(lined_up_.end(), &job);
+    std::exchange(line->last_, &job)->follower_ = &job;
+    return;
+  }
+  trimtab::advance(*job.task_);
   if (batcher_ != nullptr) batcher_->flush_if_idle();
   if (job.task_->done()) {
     end(job);
@@ -96,6 +104,7 @@ void Engine::start(Task task, EngineJob& job) {
   job.parked_ = job.is_idle();
   std::list<EngineJob*>& jobs = job.parked_ ? parked_ : running_;
   job.place_ = jobs.insert(jobs.end(), &job);
+  if (line != nullptr) line->last_ = &job;
   busy_.store(true, std::memory_order_relaxed);
 }
 
@@ -123,6 +132,12 @@ bool Engine::advance_tasks() {
     if (was_idle && !job.is_idle()) extra_parked_turns_ += 2;
     if (job.task_->done()) {
       running_.erase(job.place_);
+      if (job.follower_ != nullptr) {
+        running_.splice(next, lined_up_, job.follower_->place_);
+        next = job.follower_->place_;
+      } else if (job.line_ != nullptr) {
+        job.line_->last_ = nullptr;
+      }
       end(job);
     } else if (!job.watched_ && job.is_idle()) {
       job.parked_ = true;

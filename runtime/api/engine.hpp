@@ -9,6 +9,7 @@
 #include <optional>
 #include <thread>
 
+#include "api/job_line.hpp"
 #include "api/p2p/mpi_wire.hpp"
 #include "api/world.hpp"
 #include "core/task.hpp"
@@ -29,6 +30,8 @@ class EngineJob {
 
   std::optional<Task> task_;
   std::list<EngineJob*>::iterator place_;
+  JobLine* line_ = nullptr;
+  EngineJob* follower_ = nullptr;  // in that
   bool parked_ = false;
   bool watched_ = false;
 };
@@ -84,8 +87,8 @@ class Engine {
   // For good, with the tasks that have not ended.
   void drop_jobs();
 
-  // Runs the task as far as it goes now, and the rest later.
-  void start(Task task, EngineJob& job);
+  // Runs the task as far as it goes now, and the rest later. Behind others in `line`, it begins when they have ended.
+  void start(Task task, EngineJob& job, JobLine* line = nullptr);
 
   // Gives the tasks a turn, unless another call is doing so. Returns whether any moved.
   bool advance() { return busy_.load(std::memory_order_relaxed) && advance_tasks(); }
@@ -109,7 +112,7 @@ class Engine {
   void watch(EngineJob& job, bool watched);
   template <typename Visit>
   void for_each_job(const Visit& visit) {
-    for (const std::list<EngineJob*>* const jobs : {&running_, &parked_}) {
+    for (const std::list<EngineJob*>* const jobs : {&running_, &parked_, &lined_up_}) {
       for (EngineJob* const job : *jobs) visit(*job);
     }
   }
@@ -127,6 +130,7 @@ class Engine {
   int depth_ = 0;
   std::list<EngineJob*> running_;
   std::list<EngineJob*> parked_;        // the idle ones, which take turns
+  std::list<EngineJob*> lined_up_;      // behind another, and not begun
   std::size_t extra_parked_turns_ = 0;  // where some have woken, more are likely to
   std::atomic<bool> busy_ = false;      // says that there are jobs; the lock does the ordering
   std::jthread thread_;

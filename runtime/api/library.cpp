@@ -190,8 +190,14 @@ Requests* own_requests() noexcept {
   return state != nullptr && state->runtime.requests().is_in_use() ? &state->runtime.requests() : nullptr;
 }
 
+int after_connecting(int status, const MPI_Comm* comm) noexcept {
+  if (state != nullptr && status == MPI_SUCCESS && *comm != MPI_COMM_NULL) state->runtime.communicators().greet(*comm);
+  return status;
+}
+
 int after_creating(int status, MPI_Comm parent, const MPI_Comm* comm) noexcept {
   if (state == nullptr || status != MPI_SUCCESS || *comm == MPI_COMM_NULL) return status;
+  state->runtime.communicators().greet(*comm);
   try {
     if (profiler != nullptr) profiler->add_communicator(*comm);
   } catch (const std::exception& error) {
@@ -238,11 +244,13 @@ void before_duplicating(MPI_Comm comm, Form form) noexcept {
 int free_communicator(MPI_Comm* comm) noexcept {
   leave(comm, false);
   if (own_requests() != nullptr && comm != nullptr) state->runtime.end_unowned_holds(*comm);
-  return state == nullptr ? open_mpi().comm_free(comm) : state->runtime.handles().comm_holds.free(comm);
+  return state == nullptr ? open_mpi().comm_free(comm) : state->runtime.free_communicator(comm);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): likewise
 int disconnect_communicator(MPI_Comm* comm) noexcept {
   leave(comm, true);
+  if (own_requests() != nullptr && comm != nullptr) state->runtime.end_unowned_holds(*comm);
   return state == nullptr ? open_mpi().comm_disconnect(comm) : Communicators::free(comm, open_mpi().comm_disconnect);
 }
 

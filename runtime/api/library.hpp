@@ -53,6 +53,8 @@ int after_creating(int status, MPI_Comm parent, const MPI_Comm* comm) noexcept;
 int after_duplicating_later(int status, MPI_Comm parent, const MPI_Comm* comm) noexcept;
 // The same, last of all, for a duplicate by a blocking call. It gets the streams of `parent`.
 int pass_streams_on(int status, MPI_Comm parent, const MPI_Comm* comm) noexcept;
+// Instead of those, for one that has no parent and may hold processes of another job.
+int after_connecting(int status, const MPI_Comm* comm) noexcept;
 
 // Duplicating walks a communicator's attributes, and runs callbacks that may call its first collective. Open MPI loses
 // attributes if one is added meanwhile, so this adds trimtab's beforehand.

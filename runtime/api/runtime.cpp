@@ -92,13 +92,19 @@ Outcome Runtime::run(const MpiCall& call, const Plan* plan) {
 
 void Runtime::end_unowned_holds(MPI_Comm comm) {
   if (handles().comm_holds.is_held(comm)) {
-    const std::weak_ptr<void> opening = communicators().find(comm).persistent_opening;
+    const std::weak_ptr<void> opening = communicators().find(comm).unowned_opening;
     engine_.advance_until([&] {
       const Engine::Lock lock{engine_};  // the work ends in the same turn as its token
       return opening.expired();
     });
   }
   requests().sweep();
+}
+
+int Runtime::free_communicator(MPI_Comm* comm) {
+  const bool is_held = comm != nullptr && handles_.comm_holds.is_held(*comm);
+  const int status = is_held ? communicators_->delete_attributes(*comm) : MPI_SUCCESS;
+  return status == MPI_SUCCESS ? handles_.comm_holds.free(comm) : status;
 }
 
 // Collectives that are left have no request. Their peers have made the matching calls, unless the program is wrong.

@@ -65,9 +65,11 @@ class Runtime {
 
   [[nodiscard]] const World& world() const { return world_; }
   CollectiveServices& collectives() { return collectives_; }
-  // Before a communicator is freed. Its attribute callbacks may be collective, so a hold that outlives its request must
-  // not put them off on some ranks.
+  // Before a communicator is freed or disconnected: awaits the work on it that the application cannot know of.
   void end_unowned_holds(MPI_Comm comm);
+  // Returns MPI's status. The attribute callbacks run now even if the handle is held, as they may be collective, or
+  // free the request that holds it.
+  int free_communicator(MPI_Comm* comm);
 
   Handles& handles() { return handles_; }
   Communicators& communicators() { return *communicators_; }

@@ -8,19 +8,14 @@
 namespace trimtab {
 namespace {
 
-Task open_then(Venue& venue, std::optional<Task> then) {
+Task open_then(Venue& venue, Task then) {
   co_await venue.open();
-  if (!then) co_return;
-  Task next = std::move(*then);
+  Task next = std::move(then);
   co_await next;
 }
 
-Task pass_turn(Group::Turn place) {
-  const Group::Turn turn = std::move(place);
-  co_return;
-}
-
-Task let_go(std::shared_ptr<void> token) {
+Task let_go(std::shared_ptr<void> token, std::optional<Group::Turn> turn) {
+  turn.reset();
   token.reset();
   co_return;
 }
@@ -46,11 +41,11 @@ std::optional<Holds<MPI_Comm>::Hold> Venue::hold_while_opening() const {
   return Holds<MPI_Comm>::Hold{services_.handles.comm_holds, comm_->handle};
 }
 
-Task Venue::mark_opening() const {
+Task Venue::mark_opening(std::optional<Group::Turn> turn) const {
   const auto token = std::make_shared<bool>();
   const Engine::Lock lock{services_.engine};
-  if (introduction_) comm_->persistent_opening = token;
-  return let_go(token);
+  if (introduction_) comm_->unowned_opening = token;
+  return let_go(token, std::move(turn));
 }
 
 Task Venue::open() {
@@ -67,10 +62,10 @@ Task Venue::open() {
   turn_.reset();
 }
 
-void open_in_background(CollectiveServices& services, const std::shared_ptr<Venue>& venue, std::optional<Task> then) {
+void open_in_background(CollectiveServices& services, const std::shared_ptr<Venue>& venue, Task then, JobLine* line) {
   MPI_Request request = MPI_REQUEST_NULL;
   services.requests.hand_out(
-      std::make_unique<CollectiveWork>(services.engine, venue, open_then(*venue, std::move(then))), &request);
+      std::make_unique<CollectiveWork>(services.engine, venue, open_then(*venue, std::move(then)), line), &request);
   services.requests.free(&request);
 }
 
@@ -81,7 +76,7 @@ void make_way_for_duplication(CollectiveServices& services, Communicator& comm) 
   if (!comm.is_served || comm.is_introduced) return;
   const auto venue = std::make_shared<Venue>(services, comm);
   venue->enter(Form::nonblocking);
-  open_in_background(services, venue, pass_turn(Group::Turn{*comm.group}));
+  open_in_background(services, venue, venue->mark_opening(Group::Turn{*comm.group}));
 }
 
 }  // namespace trimtab

@@ -23,13 +23,15 @@ class Venue {
   Task open();
   [[nodiscard]] bool is_open() const { return !introduction_ && !turn_; }
 
-  // Open MPI crashes if a communicator is freed under one of its non-blocking collectives. A hold puts that off, but
-  // the application's attribute callbacks with it, so it should not outlast the need.
+  // Open MPI crashes if a communicator is freed under one of its non-blocking collectives. A hold puts that off.
   [[nodiscard]] std::optional<Holds<MPI_Comm>::Hold> hold_while_opening() const;
-  // Sets Communicator::persistent_opening, if there is such a hold, until the returned task has run or is dropped.
-  [[nodiscard]] Task mark_opening() const;
+  // Sets Communicator::unowned_opening, if there is such a hold, until the returned task has run or is dropped. That
+  // passes on `turn`.
+  [[nodiscard]] Task mark_opening(std::optional<Group::Turn> turn = {}) const;
 
   [[nodiscard]] const Communicator& comm() const { return *comm_; }
+  // For a job that has just taken a turn on the communicator's group, and can do nothing until that has come.
+  [[nodiscard]] JobLine& line() const { return comm_->line; }
   [[nodiscard]] Group& group() const { return own_group_ ? *own_group_ : *comm_->group; }
   [[nodiscard]] int raise(const Failure& failure) const {
     return services_.handles.raise(comm_->handle, *comm_->correspondents, failure);
@@ -45,10 +47,14 @@ class Venue {
 
 class CollectiveWork final : public Work {
  public:
-  CollectiveWork(Engine& engine, std::shared_ptr<Venue> venue, Task task)
-      : engine_{engine}, hold_{venue->hold_while_opening()}, venue_{std::move(venue)}, task_{std::move(task)} {}
+  CollectiveWork(Engine& engine, std::shared_ptr<Venue> venue, Task task, JobLine* line)
+      : engine_{engine},
+        hold_{venue->hold_while_opening()},
+        venue_{std::move(venue)},
+        task_{std::move(task)},
+        line_{line} {}
 
-  void start() override { engine_.start(std::move(task_), *this); }
+  void start() override { engine_.start(std::move(task_), *this, line_); }
   [[nodiscard]] int raise() const override { return venue_->raise(failure); }
   [[nodiscard]] bool is_collective() const override { return true; }
   void write_status(MPI_Status* status) const override {
@@ -62,10 +68,11 @@ class CollectiveWork final : public Work {
   std::optional<Holds<MPI_Comm>::Hold> hold_;
   std::shared_ptr<Venue> venue_;
   Task task_;
+  JobLine* line_;
 };
 
 // Opens a venue that has been entered, and then runs `then`. No request stands for that.
-void open_in_background(CollectiveServices& services, const std::shared_ptr<Venue>& venue,
-                        std::optional<Task> then = {});
+void open_in_background(CollectiveServices& services, const std::shared_ptr<Venue>& venue, Task then,
+                        JobLine* line = nullptr);
 
 }  // namespace trimtab

@@ -54,6 +54,10 @@ TRIMTAB_ENTRY_POINT(Finalize, (), ()) { return library::finish(); }
     const int status = library::after_creating(TRIMTAB_CALL_NEXT(name, arguments), comm, made); \
     return hints::take_at_creation(status, comm, info, made, hints::Callers::all);              \
   }
+#define TRIMTAB_CONNECTION(name, parameters, arguments)                         \
+  TRIMTAB_ENTRY_POINT(name, parameters, arguments) {                            \
+    return library::after_connecting(TRIMTAB_CALL_NEXT(name, arguments), made); \
+  }
 // NOLINTEND(bugprone-macro-parentheses)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): they differ between versions of mpi.h
@@ -109,6 +113,29 @@ TRIMTAB_TAGGED_CREATION(Intercomm_create, MPI_COMM_NULL,
                         (MPI_Comm comm, int leader, MPI_Comm bridge, int remote_leader, int tag, MPI_Comm* made),
                         (comm, leader, bridge, remote_leader, tag, made))
 TRIMTAB_CREATION(Intercomm_merge, MPI_COMM_NULL, (MPI_Comm comm, int high, MPI_Comm* made), (comm, high, made))
+
+TRIMTAB_CONNECTION(Comm_accept, (const char* port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm* made),
+                   (port, info, root, comm, made))
+TRIMTAB_CONNECTION(Comm_connect, (const char* port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm* made),
+                   (port, info, root, comm, made))
+TRIMTAB_CONNECTION(Comm_join, (int socket, MPI_Comm* made), (socket, made))
+TRIMTAB_CONNECTION(Comm_spawn,
+                   (const char* command, char** words, int count, MPI_Info info, int root, MPI_Comm comm,
+                    MPI_Comm* made, int* errors),
+                   (command, words, count, info, root, comm, made, errors))
+TRIMTAB_CONNECTION(Comm_spawn_multiple,
+                   (int programs, char** commands, char*** words, const int* counts, const MPI_Info* infos, int root,
+                    MPI_Comm comm, MPI_Comm* made, int* errors),
+                   (programs, commands, words, counts, infos, root, comm, made, errors))
+#if OMPI_MAJOR_VERSION >= 5
+TRIMTAB_CONNECTION(Comm_create_from_group,
+                   (MPI_Group group, const char* tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm* made),
+                   (group, tag, info, handler, made))
+TRIMTAB_CONNECTION(Intercomm_create_from_groups,
+                   (MPI_Group group, int leader, MPI_Group remote_group, int remote_leader, const char* tag,
+                    MPI_Info info, MPI_Errhandler handler, MPI_Comm* made),
+                   (group, leader, remote_group, remote_leader, tag, info, handler, made))
+#endif
 
 TRIMTAB_ENTRY_POINT(Comm_set_info, (MPI_Comm comm, MPI_Info info), (comm, info)) {
   return hints::take(TRIMTAB_CALL_NEXT(Comm_set_info, (comm, info)), comm, info);

@@ -1,15 +1,9 @@
 #include "tests/collectives/arguments.hpp"
 
 #include <dlfcn.h>
-#include <mpi-ext.h>
 
 #include "tests/messages/harness.hpp"
 
-#if OMPI_MAJOR_VERSION < 5
-#define PERSISTENT_FORM(name) MPIX_##name##_init
-#else
-#define PERSISTENT_FORM(name) MPI_##name##_init
-#endif
 #define ALL_FORMS(name, nonblocking_name) \
   AllForms { MPI_##name, MPI_##nonblocking_name, PERSISTENT_FORM(name), "MPIX_" #name "_enqueue", mode, request }
 

@@ -8,6 +8,13 @@
 #include <string_view>
 #include <vector>
 
+#if OMPI_MAJOR_VERSION < 5
+#include <mpi-ext.h>
+#define PERSISTENT_FORM(name) MPIX_##name##_init
+#else
+#define PERSISTENT_FORM(name) MPI_##name##_init
+#endif
+
 namespace scenario {
 
 enum class Op : std::uint8_t {

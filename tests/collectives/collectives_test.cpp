@@ -75,7 +75,8 @@ TEST_P(Collectives, AreRightWhenOpenMpiServesThem) {
 
 TEST_P(Collectives, WorkAmongThreadsAndAdvanceOnTheProgressThread) {
   pass("calling_threads threads=multiple", {}, 3);
-  pass("calls_advance_without_any_mpi_call pending", {{"TRIMTAB_PROGRESS_THREAD", "1"}}, 2);
+  pass("calls_advance_without_any_mpi_call pending callbacks_run_when_the_parent_of_a_duplicate_is_freed",
+       {{"TRIMTAB_PROGRESS_THREAD", "1"}}, 2);
 }
 
 TEST_P(Collectives, CheckingNamesRanksThatDisagreeAndPassesThoseThatAgree) {

@@ -1,9 +1,12 @@
 // Jobs that are long or have many communicators, on any number of ranks.
 #include <malloc.h>
 
+#include <barrier>
 #include <fstream>
 #include <map>
 #include <numeric>
+#include <thread>
+#include <utility>
 
 #include "tests/messages/buffer.hpp"
 
@@ -90,6 +93,61 @@ void a_million_calls_keep_memory_flat() {
   });
 }
 
+// The other ranks start theirs only after rank 0 has, so that none of its calls ends within its start.
+struct PendingSums {
+  explicit PendingSums(int count) : values(count), requests(count) {
+    std::iota(values.begin(), values.end(), rank());
+    if (rank() != 0) MPI_Recv(nullptr, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int index = 0; index < count; ++index) {
+      MPI_Iallreduce(MPI_IN_PLACE, &values[index], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &requests[index]);
+    }
+    for (int other = 1; rank() == 0 && other < size(); ++other)
+      MPI_Send(nullptr, 0, MPI_BYTE, other, 0, MPI_COMM_WORLD);
+  }
+
+  void finish() {
+    wait_all(requests);
+    for (int index = 0; index < std::ssize(values); ++index) CHECK_EQUAL(values[index], sum_of_ranks_plus(index));
+  }
+
+  std::vector<int> values;
+  std::vector<MPI_Request> requests;
+};
+
+// Looking at every call in every turn would take minutes.
+void sixty_thousand_calls_are_pending_on_one_communicator() { PendingSums{60'000}.finish(); }
+
+// In batches, each of which is given to `finish`. It needs the option threads=multiple.
+void expect_no_growth_from_handing_over(const std::function<void(PendingSums&)>& finish) {
+  constexpr int batch = 200;
+  expect_no_growth(50 * batch, [&](int number) {
+    if (number % batch != 0) return;
+    PendingSums sums{batch};
+    finish(sums);
+  });
+}
+
+void one_thread_ends_what_another_starts() {
+  std::barrier meeting{2};
+  PendingSums* pending = nullptr;
+  const std::jthread finisher{[&] {
+    for (meeting.arrive_and_wait(); pending != nullptr; meeting.arrive_and_wait()) {
+      std::exchange(pending, nullptr)->finish();
+      meeting.arrive_and_wait();
+    }
+  }};
+  expect_no_growth_from_handing_over([&](PendingSums& sums) {
+    pending = &sums;
+    meeting.arrive_and_wait();
+    meeting.arrive_and_wait();
+  });
+  meeting.arrive_and_wait();
+}
+
+void threads_that_end_calls_come_and_go() {
+  expect_no_growth_from_handing_over([](PendingSums& sums) { std::thread{[&] { sums.finish(); }}.join(); });
+}
+
 void shared_memory_is_printed() {
   expect_sum_on(MPI_COMM_WORLD, 0);
   if (rank() == 0) std::printf("%lld bytes are shared\n", shared_bytes());
@@ -98,10 +156,13 @@ void shared_memory_is_printed() {
 }  // namespace
 
 std::vector<Group> scale_groups() {
-  return {{"scale",
-           {SCENARIO(ten_thousand_communicators_come_and_go), SCENARIO(a_thousand_communicators_have_calls_pending),
-            SCENARIO(a_million_calls_keep_memory_flat)}},
-          {"", {SCENARIO(shared_memory_is_printed)}}};
+  return {
+      {"scale",
+       {SCENARIO(ten_thousand_communicators_come_and_go), SCENARIO(a_thousand_communicators_have_calls_pending),
+        SCENARIO(a_million_calls_keep_memory_flat), SCENARIO(sixty_thousand_calls_are_pending_on_one_communicator)}},
+      {"scale_with_threads",
+       {SCENARIO(one_thread_ends_what_another_starts), SCENARIO(threads_that_end_calls_come_and_go)}},
+      {"", {SCENARIO(shared_memory_is_printed)}}};
 }
 
 }  // namespace scenario

@@ -8,6 +8,8 @@ using AtScale = ScenarioJobs;
 
 TEST_F(AtScale, ManyCommunicatorsAndCallsAreRightAndLeaveMemoryFlat) { simulate("scale"); }
 
+TEST_F(AtScale, MemoryStaysFlatWhenCallsEndOnAnotherThread) { simulate("scale_with_threads threads=multiple"); }
+
 // Two ranks a node, each with its part of the segments for collectives and for messages.
 TEST_F(AtScale, SharedMemoryDoesNotGrowWithTheNodes) {
   for (const int nodes : {1, 3}) {

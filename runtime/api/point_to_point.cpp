@@ -271,7 +271,6 @@ int PointToPoint::leave(MPI_Comm comm, bool disconnects, const std::function<int
   post_sends(office_);
   if (disconnects) await_exchanges([&](const Exchange& exchange) { return exchange.message().peers == peers; });
   peers->outlive(comm);
-  if (office_.handles.comm_holds.is_held(comm)) return free();
   // Its attribute callbacks may still receive what has been probed. By the time that they have run, another thread may
   // have probed on a new communicator with this handle.
   const std::uint64_t kept = [&] {
@@ -279,8 +278,9 @@ int PointToPoint::leave(MPI_Comm comm, bool disconnects, const std::function<int
     return office_.arrivals.kept_so_far();
   }();
   const int status = free();
+  if (status != MPI_SUCCESS || office_.handles.comm_holds.is_held(comm)) return status;
   const Engine::Lock lock{office_.engine};
-  if (status == MPI_SUCCESS) office_.arrivals.forget(comm, kept);
+  office_.arrivals.forget(comm, kept);
   return status;
 }
 

@@ -10,7 +10,7 @@
 #   sanitizers  the suite under AddressSanitizer and UBSan, and ranks as threads under ThreadSanitizer, in builds of their own
 #
 #   -j JOBS     shares each of the first four out among so many processes (1), each of which starts up to 5 ranks
-#   --real      leaves out the simulated GPU
+#   --real      leaves out the simulated GPU, and the kills
 # Exit status: 0, 1 if a part fails, 2 for bad usage.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -32,7 +32,8 @@ scenarios() {
 part_host() { scenarios 'StressOnHost.RandomPrograms*' 350; }
 part_gpu() { scenarios 'StressOnGpu.*' 25; }
 part_faults() {
-  scenarios 'Refusals.*' && LONG_TESTS=1 ctest --test-dir "$root/build" --output-on-failure -R 'Hardships.*Killed'
+  scenarios 'Refusals.*' || return
+  [[ -n $left_out ]] || LONG_TESTS=1 ctest --test-dir "$root/build" --output-on-failure -R 'Hardships.*Killed'
 }
 part_huge() { scenarios 'PastTwoGibibytes.*'; }
 
@@ -75,6 +76,7 @@ done
 allow_mpi_as_root
 allow_oversubscription
 export TRIMTAB_TABLE=builtin OMPI_MCA_btl_tcp_if_include=lo
+((jobs == 1)) || export OMPI_MCA_hwloc_base_binding_policy=none # or all would take the first cores
 for part in "${parts[@]}"; do
   say "$part"
   "part_$part" || fail 1 "$part failed"

@@ -25,9 +25,6 @@ Task reduce_slices(Team& team, const Call& call);
 // chain.cpp
 constexpr std::size_t chain_lag(int ranks) { return static_cast<std::size_t>(ranks) * 3 / 2; }
 constexpr std::size_t chain_places(int ranks) { return 2 * chain_lag(ranks) + 2; }
-inline std::size_t chain_chunk_bytes(const Parameters& parameters, std::size_t largest_lease_bytes, int ranks) {
-  return round_down(std::min(parameters.chunk_bytes, largest_lease_bytes / chain_places(ranks)), cache_line_bytes);
-}
 Task reduce_chain(Team& team, const Call& call);
 
 // eager.cpp

@@ -34,7 +34,9 @@ Task reduce_chain(Team& team, const Call& call) {
   const int rank = team.rank();
   const int last = team.size() - 1;
   const std::size_t lag = chain_lag(team.size());
-  const std::size_t room_bytes = chain_chunk_bytes(call.parameters, team.node().largest_lease_bytes(), team.size());
+  const std::size_t room_bytes =
+      round_down(std::min(call.parameters.chunk_bytes, team.node().largest_lease_bytes() / chain_places(team.size())),
+                 cache_line_bytes);
   const Pieces chunks{call.bytes, round_down(room_bytes, cut_unit_bytes(*call.reduction))};
   const std::size_t count = chunks.count();
   const std::size_t places = std::min(count, chain_places(team.size()));

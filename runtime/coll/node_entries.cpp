@@ -38,15 +38,17 @@ constexpr Precondition chunk_has_a_share_per_rank{
     "one node; a chunk holds a cache line, and an element, per rank",
     [](const Parameters& parameters, const Facts& facts) {
       const std::size_t chunk_bytes = usable_chunk_bytes(parameters, facts.largest_lease_bytes);
-      return on_one_node_if(facts, facts.element_bytes <= share_bytes(chunk_bytes, facts.problem.shape.ranks),
-                            "a chunk is too small to share among the ranks");
+      const std::size_t least_bytes = round_up(facts.element_bytes, cache_line_bytes) * facts.problem.shape.ranks;
+      return on_one_node_if(facts, least_bytes <= chunk_bytes, "a chunk is too small to share among the ranks");
     }};
 
 constexpr Precondition element_fits_ring{
-    "one node; an element fits a chunk, and three chunks per rank fit a quarter of a rank's shared memory",
+    "one node; an element fits a chunk, and three for each rank fit a quarter of a rank's shared memory",
     [](const Parameters& parameters, const Facts& facts) {
-      const std::size_t bytes = chain_chunk_bytes(parameters, facts.largest_lease_bytes, facts.problem.shape.ranks);
-      return on_one_node_if(facts, facts.element_bytes <= bytes, "an element is larger than a chunk");
+      const std::size_t least_bytes = round_up(facts.element_bytes, cache_line_bytes);
+      const bool fits = least_bytes <= parameters.chunk_bytes &&
+                        least_bytes * chain_places(facts.problem.shape.ranks) <= facts.largest_lease_bytes;
+      return on_one_node_if(facts, fits, "an element is larger than a chunk");
     }};
 
 constexpr Precondition element_fits_payload{
@@ -113,7 +115,7 @@ void add_shared_memory_algorithms(Registry& all) {
           {"chain",
            "a running result passes from rank to rank, in chunks",
            element_fits_ring,
-           {chunk_parameter(16 * k, {4 * k, 16 * k}), nontemporal}},
+           {chunk_parameter(16 * k, {4 * k, 16 * k, 32 * k}), nontemporal}},
           {host, reduce_chain, false, "flat"});
   all.add({bcast}, {"eager", spreads, one_node, {streamed_chunk, nontemporal}}, {host, spread_eagerly});
   all.add({scatter, scatterv}, {"eager", spreads, chunk_has_a_share_per_rank, {shared_chunk}}, {host, spread_eagerly});

@@ -95,7 +95,7 @@ Policy::Origin Policy::origin(std::size_t rule) const {
 }
 
 Plan::Plan(std::shared_ptr<const std::vector<Rule>> rules, const Shape& shape)
-    : rules_{std::move(rules)}, selector_{*rules_, shape}, serial_{++plans_made} {}
+    : rules_{std::move(rules)}, selector_{*rules_, shape}, preconditions_{all_preconditions()}, serial_{++plans_made} {}
 
 Plan::Plan(const Policy& policy, const Shape& shape) : Plan{policy.rules_, shape} {
   table_rules_ = policy.first_built_in_;
@@ -111,8 +111,10 @@ const Plan& Plan::for_phase(const Shape& shape) const {
 
 const Selector::Entry* Plan::first_that_runs(const Facts& facts, const Selector::Entry* after) const {
   for (const Selector::Entry& candidate : selector_.entries(facts.problem.op, facts.problem.memory)) {
-    if (after != nullptr && candidate.rule <= after->rule) continue;
-    if (candidate.matches(facts.problem) && obstacle(candidate.choice, facts).empty()) return &candidate;
+    if (!candidate.matches(facts.problem) || (after != nullptr && candidate.rule <= after->rule)) continue;
+    if (preconditions_[candidate.choice.algorithm].obstacle(candidate.choice.parameters, facts).empty()) {
+      return &candidate;
+    }
   }
   return nullptr;
 }

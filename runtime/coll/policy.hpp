@@ -8,10 +8,12 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "coll/facts.hpp"
+#include "coll/precondition.hpp"
 #include "table/selector.hpp"
 #include "table/table.hpp"
 
@@ -95,6 +97,7 @@ class Plan {
   std::shared_ptr<const std::vector<Rule>> rules_;
   std::shared_ptr<Phases> phases_ = std::make_shared<Phases>();
   Selector selector_;
+  std::span<const Precondition> preconditions_;  // by algorithm
   std::uint64_t serial_;
   std::size_t table_rules_ = 0;
   std::array<std::optional<Choice>, all_operations.size()> forced_;

@@ -60,6 +60,8 @@ std::string_view obstacle(const Choice& choice, const Facts& facts) {
   return registry().preconditions[choice.algorithm].obstacle(choice.parameters, facts);
 }
 
+std::span<const Precondition> all_preconditions() { return registry().preconditions; }
+
 std::string_view preconditions(std::size_t algorithm) { return registry().preconditions.at(algorithm).text; }
 
 }  // namespace trimtab

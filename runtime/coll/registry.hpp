@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "coll/facts.hpp"
+#include "coll/precondition.hpp"
 #include "core/catalogue.hpp"
 
 namespace trimtab {
@@ -15,5 +16,7 @@ std::string_view obstacle(const Choice& choice, const Facts& facts);
 
 // The preconditions of catalogue()[algorithm] in words.
 std::string_view preconditions(std::size_t algorithm);
+// By algorithm.
+std::span<const Precondition> all_preconditions();
 
 }  // namespace trimtab

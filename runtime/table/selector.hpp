@@ -24,12 +24,12 @@ class Selector {
     std::uint16_t destinations = 0;  // the sum of destination_bit() over those that match
     Choice choice;
     std::size_t rule = 0;  // its index among the rules given
+    bool asks_only_bytes = false;
 
     [[nodiscard]] bool matches(const Problem& problem) const {
-      return bytes.contains(problem.bytes) && ranks_per_gpu.contains(static_cast<std::size_t>(problem.ranks_per_gpu)) &&
-             mps.value_or(problem.mps) == problem.mps && gaps.value_or(problem.gaps) == problem.gaps &&
-             (destinations & destination_bit(problem.to, problem.peer)) != 0;
+      return bytes.contains(problem.bytes) && (asks_only_bytes || matches_the_rest(problem));
     }
+    [[nodiscard]] bool matches_the_rest(const Problem& problem) const;
   };
 
   Selector(std::span<const Rule> rules, const Shape& shape);

@@ -1,6 +1,9 @@
 #include "coll/hierarchy/lineup.hpp"
 
+#include <algorithm>
 #include <utility>
+
+#include "datatype/buffer.hpp"
 
 namespace trimtab {
 
@@ -12,8 +15,13 @@ Scratch room_between_phases(const Call& call, std::size_t bytes) {
 }
 
 Task copy_pieces(Driver* driver, std::byte* to, const std::byte* from, std::span<const PieceCopy> pieces) {
-  const Location source = driver != nullptr ? driver->locate(from) : Location{};
-  const Location destination = driver != nullptr ? driver->locate(to) : Location{};
+  const auto locate_side = [&](const std::byte* base, std::size_t PieceCopy::* offset) {
+    std::size_t end = 0;
+    for (const PieceCopy& piece : pieces) end = std::max(end, piece.*offset + piece.bytes);
+    return driver != nullptr ? locate(base, end, *driver) : Location{};
+  };
+  const Location source = locate_side(from, &PieceCopy::from_offset);
+  const Location destination = locate_side(to, &PieceCopy::to_offset);
   if (cpu_can_access(source.kind) && cpu_can_access(destination.kind)) {
     for (const PieceCopy& piece : pieces) copy_bytes(to + piece.to_offset, from + piece.from_offset, piece.bytes);
     co_return;

@@ -50,7 +50,7 @@ Operand Phases::describe(const std::byte* data, std::size_t bytes, const Shares*
   // Other ranks' blocks may be of other types.
   operand.layout = &byte_of_floats(shares == nullptr || reduces(call_.op) ? call_.float_bytes : 0);
   operand.count = bytes;
-  if (Driver* const driver = group_.resources().driver) operand.location = driver->locate(data);
+  if (Driver* const driver = group_.resources().driver) operand.location = locate(data, bytes, *driver);
   return operand;
 }
 

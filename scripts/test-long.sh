@@ -4,7 +4,8 @@
 # Runs what takes too long for CI, on the build that scripts/test.sh has made. The parts, by default all:
 #   host        1,400,000 random steps on host memory, of which over 1,000,000 are collectives, under LeakSanitizer
 #   gpu         100,000 on the simulated GPU, and as many on the real one if there is one
-#   faults      a refusal at each place that asks for a resource, and 60 kills
+#   faults      a refusal at each place that asks for a resource, and 60 kills; not under MPS, whose other
+#               clients fail when one is killed
 #   huge        every algorithm on more than 2 GiB; needs 20 GiB of memory for each job
 #   kernels     the kernels' tests under compute-sanitizer, if there is a GPU
 #   sanitizers  the suite under AddressSanitizer and UBSan, and ranks as threads under ThreadSanitizer, in builds of their own

@@ -15,9 +15,8 @@ using namespace trimtab;
 void look_up(benchmark::State& state, Operation op, std::size_t bytes) {
   const Shape shape{.ranks = 16, .nodes = 1, .ranks_per_node = 16};
   const Plan plan{Policy{}, shape};
-  Facts facts{.problem = {.op = op, .bytes = bytes, .shape = shape}};
+  const Facts facts{.problem = {.op = op, .bytes = bytes, .shape = shape}};
   for ([[maybe_unused]] const auto iteration : state) {
-    benchmark::DoNotOptimize(facts);
     benchmark::DoNotOptimize(&plan.select(facts));
   }
 }

@@ -19,7 +19,7 @@ struct Workload {
   int ranks;
 };
 
-// A resource and the innermost four of the library's own functions that ask for it, and the FAULT_PLACE for that.
+// A resource and the innermost few of the library's own functions that ask for it, and the FAULT_PLACE for that.
 using Places = std::map<std::string, std::string>;
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
@@ -41,7 +41,7 @@ std::map<std::string_view, std::string> functions_at(const std::string& library_
   return functions;
 }
 
-Places places_in(const std::string& listing, const std::string& library_path) {
+Places places_in(const std::string& listing, const std::string& library_path, std::size_t depth) {
   const std::vector<std::string_view> stacks = split(listing, '\n');
   const auto functions = functions_at(library_path, stacks);
   Places places;
@@ -56,7 +56,7 @@ Places places_in(const std::string& listing, const std::string& library_path) {
         // The stack begins with the fault point, which for the GPU lies within the tests' driver.
         is_the_tests = !own.empty() || !(stack.starts_with("gpu_") || mentions(name, {"is_refused"}));
         if (is_the_tests) break;
-      } else if (own.size() < 4 && mentions(scope.substr(0, 13), {"N7trimtab", "NK7trimtab", "MPI"})) {
+      } else if (own.size() < depth && mentions(scope.substr(0, 13), {"N7trimtab", "NK7trimtab", "MPI"})) {
         own.push_back(offset);
       }
     }
@@ -89,8 +89,9 @@ class Refusals : public GpuScenarioJobs {
     };
     play(work.program, arguments, with("FAULT_LIST", scratch_ / "places"), work.ranks);
     std::vector<std::string> untried;
-    for (const auto& [key, place] : places_in(read_file(scratch_ / "places", 64 * mebibyte), library_path)) {
-      // On the real GPU, only its own calls are new.
+    // On the real GPU, only its own calls are new, and not the ways to them.
+    const std::string listing = read_file(scratch_ / "places", 64 * mebibyte);
+    for (const auto& [key, place] : places_in(listing, library_path, is_real() ? 2 : 4)) {
       if (is_real() && !place.starts_with("gpu_")) continue;
       if (is_own_case(key) && keys_.insert(key).second) untried.push_back(place);
     }

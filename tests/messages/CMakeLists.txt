@@ -22,6 +22,8 @@ if(TARGET CUDA::cudart_static)
   target_include_directories(trimtab_shimmed SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(trimtab_shimmed PRIVATE trimtab_pmpi trimtab_api trimtab_driver)
   target_link_options(trimtab_shimmed PRIVATE LINKER:--no-undefined LINKER:--wrap=dlsym)
+  # So that a program that links the library does not get both.
+  target_link_options(trimtab_shimmed PRIVATE LINKER:-soname,$<TARGET_SONAME_FILE_NAME:trimtab>)
   add_dependencies(message_tests cuda_message_scenarios trimtab_shimmed)
 endif()
 

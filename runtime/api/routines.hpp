@@ -31,7 +31,7 @@ class Routine {
       call_.input = reads_receive_ ? displace(call.receive, input_offset_) : displace(call.send, 0);
     }
     if (call_.output != nullptr) call_.output = displace(call.receive, 0);
-    call_.root = call.root;
+    if (has_root(call.op)) call_.root = call.root;
   }
   // False also if the driver fails, which reading the call anew reports to all ranks.
   [[nodiscard]] bool is_on_host(Driver& driver) noexcept;

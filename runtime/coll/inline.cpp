@@ -14,9 +14,8 @@ Task exchange_inline(Team& team, const Call& call) {
   const Cells cells{team, call, call.bytes};
   const Piece all{0, call.bytes};
   if (!starts_at_root(call.op) || team.rank() == call.root) {
-    Team::Payload payload{};
-    cells.fill(all, payload.data());
-    team.signal(1, payload, cells.buffer_bytes());
+    cells.fill(all, team.buffer());
+    team.signal(1);
   }
   const RankRange sources = call.flow(team.size()).sources_of(team.rank());
   if (sources.size() == 0) co_return;

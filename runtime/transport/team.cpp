@@ -38,22 +38,6 @@ void Team::signal(Step step) {
   if (is_first && lease_) node_.expect_lease_like(*lease_);
 }
 
-void Team::signal(Step step, const Payload& data, std::size_t bytes) {
-  constexpr std::size_t head_bytes = cache_line_bytes - offsetof(Slot, payload);
-  Slot& own = slot(rank());
-  const std::uint16_t signature = signature_;
-  const auto backlog = static_cast<std::uint16_t>(sequence_ - channel_.first_unfinished());
-  const std::uint64_t stamp = stamp_of(step);
-  signalled_ = true;
-  if (bytes > head_bytes) copy_to_shared(&own.payload[head_bytes], &data[head_bytes], bytes - head_bytes);
-  std::memcpy(own.payload.data(), data.data(), head_bytes);
-  own.lease_line = 0;
-  own.signature = signature;
-  own.backlog = backlog;
-  own.stamp.store(stamp, std::memory_order_release);
-  node_.note_movement();
-}
-
 bool Team::settle_lease(std::size_t bytes, Node::Patience& patience) {
   try {
     lease_ = node_.lease({bytes, Readers::maybe_absent, &channel_, sequence_}, patience);

@@ -118,10 +118,6 @@ class Team {
   }
 
   void signal(Step step);
-  // The first signal of a call that has no lease, with the first `bytes` of `data` as the buffer. Peers that poll take
-  // the flag's line away at the first chance, so all of that line is written in one burst.
-  using Payload = std::array<std::byte, inline_bytes>;
-  void signal(Step step, const Payload& data, std::size_t bytes);
   // Starts fetching the flags, and the first `payload_bytes` behind them, for a rank that will read them one by one.
   void prefetch_slots(std::size_t payload_bytes) const {
     for (int peer = 0; peer < size(); ++peer) {

@@ -23,7 +23,7 @@ class BenchGpu : public Cli {
       ++cells[row.at("operation")];
     }
     const std::map<std::string, int> expected{{"copy", 10}, {"ipc", 12},   {"launch", 6}, {"migrate", 6},
-                                              {"pack", 8},  {"reduce", 4}, {"codec", 16}};
+                                              {"pack", 12}, {"reduce", 4}, {"codec", 16}};
     EXPECT_EQ(cells, expected);
     return rows;
   }

@@ -151,7 +151,8 @@ TEST_P(OnStreams, CollectivesAreRightByNccl) {
 
 TEST_P(OnStreams, NcclIsNotGivenThePerThreadStream) {
   if (lacks_nccl()) GTEST_SKIP() << "skipped: no NCCL";
-  const JobResult result = enqueue("the_per_thread_stream_goes_without_nccl gpu_first=1", through_nccl());
+  const JobResult result = enqueue(
+      std::string{"the_per_thread_stream_goes_without_nccl"} + (is_real() ? " gpu_first=1" : ""), through_nccl());
   EXPECT_THAT(mechanisms_in(result), testing::Not(Contains("enqueue_coll nccl")));
   EXPECT_THAT(result.messages, Contains(HasSubstr("cudaStreamPerThread is another stream")));
 }

@@ -51,7 +51,7 @@ inline Environment random_settings(Dice& dice) {
 
 class RandomJob {
  public:
-  explicit RandomJob(int number, int steps = 2000)
+  explicit RandomJob(int number, int steps = is_long_run() ? 2000 : 700)
       : seed_{shuffling_seed()},
         trace_{__FILE__, __LINE__,
                seed_ == 0 ? "" : fmt::format("repeat it with --gtest_shuffle --gtest_random_seed={}", seed_)} {

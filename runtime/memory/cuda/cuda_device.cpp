@@ -199,24 +199,21 @@ const Kernels& CudaDevice::kernels() const {
   return *kernels_;
 }
 
-template <typename Launch>
-void CudaDevice::launch_with_flag(const Launch& launch) {
-  const Timeline::Work work = begin_work();
-  // Some GPUs keep managed memory from the CPU until the driver itself has seen the kernel end: no flag will do there.
-  const KernelFlag flag{shares_managed_memory_ ? flag_ : nullptr, work.number()};
-  if (launch(flag) && flag.address != nullptr) work.raises_flag();
-}
-
 void CudaDevice::exchange(const DeviceExchange& exchange) {
-  launch_with_flag([&](KernelFlag flag) { return kernels().exchange(exchange, flag, stream_); });
+  const Timeline::Work work = begin_work();
+  kernels().exchange(exchange, stream_);
 }
 
 void CudaDevice::reduce(const DeviceReduction& reduction) {
-  launch_with_flag([&](KernelFlag flag) { return kernels().reduce(reduction, flag, stream_); });
+  const Timeline::Work work = begin_work();
+  kernels().reduce(reduction, stream_);
 }
 
 void CudaDevice::transfer(std::span<const Transfer> transfers) {
-  launch_with_flag([&](KernelFlag flag) { return kernels().transfer(transfers, flag, stream_); });
+  const Timeline::Work work = begin_work();
+  // Some GPUs keep managed memory from the CPU until the driver itself has seen the kernel end: no flag will do there.
+  const KernelFlag flag{shares_managed_memory_ ? flag_ : nullptr, work.number()};
+  if (kernels().transfer(transfers, flag, stream_) && flag.address != nullptr) work.raises_flag();
 }
 
 const CodecKernels& CudaDevice::codec() const {

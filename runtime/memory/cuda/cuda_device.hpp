@@ -52,8 +52,6 @@ class CudaDevice final : public Device {
   [[nodiscard]] ContextScope enter() const { return {cuda_, context_}; }
   [[nodiscard]] ContextScope try_to_enter() const { return {cuda_, context_, std::nothrow}; }
   [[nodiscard]] const Kernels& kernels() const;
-  template <typename Launch>
-  void launch_with_flag(const Launch& launch);
   [[nodiscard]] const CodecKernels& codec() const;
   // All that goes on the stream goes there while one of these lives, or fences would not cover it.
   [[nodiscard]] Timeline::Work begin_work() { return Timeline::Work{*timeline_}; }

@@ -15,12 +15,6 @@ inline constexpr unsigned kernel_operands = 64;
 inline constexpr unsigned kernel_threads = 256;
 inline constexpr unsigned most_step_threads = 1024;
 
-// What a kernel writes to pinned memory when it is done, unless the address is null.
-struct KernelFlag {
-  std::uint64_t* address;
-  std::uint64_t value;
-};
-
 // NOLINTBEGIN(*-avoid-c-arrays): std::array's members cannot be called on the GPU
 struct KernelArguments {
   const unsigned char* sources[kernel_operands];
@@ -33,7 +27,6 @@ struct KernelArguments {
   Operator op;
   Scalar scalar;
   StreamSignal signal;  // of a reduction
-  KernelFlag flag;
 };
 // NOLINTEND(*-avoid-c-arrays)
 
@@ -44,6 +37,12 @@ inline constexpr unsigned transfer_blocks_per_multiprocessor = 4;
 inline constexpr unsigned copy_warps = SmallCopyBatch::most_copies;
 inline constexpr unsigned copy_threads = copy_warps * tile_lanes;
 inline constexpr unsigned copy_blocks_per_multiprocessor = 2;
+
+// What a kernel writes to pinned memory when it is done, unless the address is null.
+struct KernelFlag {
+  std::uint64_t* address;
+  std::uint64_t value;
+};
 
 static_assert(sizeof(LargeBatch) + sizeof(KernelFlag) <= 4096, "the arguments fit a launch");
 static_assert(sizeof(MediumCopyBatch) + sizeof(KernelFlag) <= 4096, "the arguments fit a launch");

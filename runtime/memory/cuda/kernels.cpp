@@ -53,19 +53,17 @@ Kernels::Kernels(const CudaLibrary& cuda, int multiprocessors) : cuda_{cuda}, mu
   }
 }
 
-bool Kernels::exchange(const DeviceExchange& exchange, KernelFlag flag, CUstream stream) const {
+void Kernels::exchange(const DeviceExchange& exchange, CUstream stream) const {
   KernelArguments arguments = arguments_for(exchange);
-  return launch(exchange_, arguments, arguments.source_count, flag, stream);
+  launch(exchange_, arguments, arguments.source_count, stream);
 }
 
-bool Kernels::reduce(const DeviceReduction& reduction, KernelFlag flag, CUstream stream,
-                     const StreamSignal& signal) const {
+void Kernels::reduce(const DeviceReduction& reduction, CUstream stream, const StreamSignal& signal) const {
   KernelArguments arguments = arguments_for({reduction.sources, reduction.destinations, reduction.bytes});
   arguments.signal = signal;
   arguments.op = reduction.arithmetic.op;
   arguments.scalar = canonical_scalar(reduction.arithmetic);
-  CUfunction kernel = reduce_[std::min(static_cast<std::size_t>(arguments.scalar), common_scalar_count)];
-  return launch(kernel, arguments, 1, flag, stream);
+  launch(reduce_[std::min(static_cast<std::size_t>(arguments.scalar), common_scalar_count)], arguments, 1, stream);
 }
 
 // Each warp gets one tile. Blocks start in order, so those that run at any time work on neighbouring memory, which is a
@@ -126,22 +124,15 @@ bool Kernels::transfer(std::span<const Transfer> transfers, KernelFlag flag, CUs
   return launched;
 }
 
-bool Kernels::launch(CUfunction kernel, KernelArguments& arguments, unsigned rows, KernelFlag flag,
-                     CUstream stream) const {
-  if (arguments.bytes == 0 || arguments.source_count == 0) return false;
+void Kernels::launch(CUfunction kernel, KernelArguments& arguments, unsigned rows, CUstream stream) const {
+  if (arguments.bytes == 0 || arguments.source_count == 0) return;
   // Several waves of blocks even out the multiprocessors; the kernels loop over whatever remains.
   const std::size_t most_blocks = std::size_t{64} * multiprocessors_;
-  const std::size_t blocks =
-      std::min(most_blocks, divide_up(arguments.bytes, std::size_t{arguments.alignment} * kernel_threads));
-  // Counting many blocks for the flag takes longer than it saves.
-  static const std::size_t most_counted = std::getenv("TT_BLOCKS") ? std::atoi(std::getenv("TT_BLOCKS")) : 132;
-  const bool raises_flag = blocks * rows <= most_counted;
-  if (raises_flag) arguments.flag = flag;
+  const std::size_t blocks = divide_up(arguments.bytes, std::size_t{arguments.alignment} * kernel_threads);
   std::array<void*, 1> parameters{&arguments};
-  cuda_.check(cuda_.cuLaunchKernel(kernel, static_cast<unsigned>(blocks), rows, 1, kernel_threads, 1, 1, 0, stream,
-                                   parameters.data(), nullptr),
+  cuda_.check(cuda_.cuLaunchKernel(kernel, static_cast<unsigned>(std::min(blocks, most_blocks)), rows, 1,
+                                   kernel_threads, 1, 1, 0, stream, parameters.data(), nullptr),
               "launch a kernel");
-  return raises_flag;
 }
 
 }  // namespace trimtab

@@ -18,23 +18,6 @@ struct alignas(sizeof(T) * Count) Lanes {
 __device__ std::size_t thread_index() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ std::size_t thread_count() { return std::size_t{gridDim.x} * blockDim.x; }
 
-// One serves all launches, since each device loads a module of its own and has one stream. The last block zeroes it.
-__device__ unsigned finished_blocks = 0;
-
-// Fences are cumulative: each block's orders its writes before its count, and the last block's then orders all of them
-// before the flag, for the host and for other GPUs.
-__device__ __forceinline__ void raise_when_all_are_done(const KernelFlag& flag) {
-  if (flag.address == nullptr) return;
-  __syncthreads();
-  if (threadIdx.x != 0) return;
-  if (const unsigned last = gridDim.x * gridDim.y - 1; last > 0) {
-    __threadfence();
-    if (atomicInc(&finished_blocks, last) != last) return;
-  }
-  __threadfence_system();
-  *static_cast<volatile std::uint64_t*>(flag.address) = flag.value;
-}
-
 template <Operator Op, typename T, unsigned Count>
 __device__ __forceinline__ void apply_lanes(Lanes<T, Count>& left, const Lanes<T, Count>& right) {
 #pragma unroll
@@ -91,7 +74,6 @@ __device__ __forceinline__ void reduce(const KernelArguments& job) {
   reduce_words<Lanes<T, lanes>>(job, 0, wide_words);
   reduce_words<Lanes<T, 1>>(job, wide_words * lanes, job.bytes / sizeof(T));
   if (job.signal.note != 0) signal_when_all_are_done(job.signal);
-  raise_when_all_are_done(job.flag);
 }
 
 template <typename Word, typename T>
@@ -169,11 +151,27 @@ struct GlobalMemory {
   }
 };
 
+// One serves all launches, since each device loads a module of its own and has one stream. The last block zeroes it.
+__device__ unsigned finished_blocks = 0;
+
+// Fences are cumulative: each block's orders its writes before its count, and the last block's then orders all of them
+// before the flag, for the host and for other GPUs.
+__device__ __forceinline__ void raise_when_all_are_done(const KernelFlag& flag) {
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  if (gridDim.x > 1) {
+    __threadfence();
+    if (atomicInc(&finished_blocks, gridDim.x - 1) != gridDim.x - 1) return;
+  }
+  __threadfence_system();
+  *static_cast<volatile std::uint64_t*>(flag.address) = flag.value;
+}
+
 template <typename Batch>
 __device__ __forceinline__ void transfer(const Batch& batch, const KernelFlag& flag) {
   GlobalMemory memory;
   run_batch_thread(batch, {blockIdx.x, threadIdx.x, kernel_threads}, memory);
-  raise_when_all_are_done(flag);
+  if (flag.address != nullptr) raise_when_all_are_done(flag);
 }
 
 template <typename Batch>
@@ -181,7 +179,7 @@ __device__ __forceinline__ void copy(const Batch& batch, const KernelFlag& flag)
   GlobalMemory memory;
   const unsigned warp = blockIdx.x * copy_warps + threadIdx.x / tile_lanes;
   run_copy_thread(batch, {warp, gridDim.x * copy_warps, threadIdx.x % tile_lanes}, memory);
-  raise_when_all_are_done(flag);
+  if (flag.address != nullptr) raise_when_all_are_done(flag);
 }
 
 }  // namespace
@@ -204,7 +202,6 @@ TRIMTAB_KERNEL trimtab_reduce_bf16(const KernelArguments job) { reduce<Bfloat16>
 TRIMTAB_KERNEL trimtab_reduce_rare(const __grid_constant__ KernelArguments job) {
   rare::with_element(job.scalar, [&](auto element) { reduce_rare<decltype(element)>(job); });
   if (job.signal.note != 0) signal_when_all_are_done(job.signal);
-  raise_when_all_are_done(job.flag);
 }
 
 TRIMTAB_KERNEL trimtab_exchange(const KernelArguments job) {
@@ -215,7 +212,6 @@ TRIMTAB_KERNEL trimtab_exchange(const KernelArguments job) {
   } else {
     exchange<unsigned char>(job);
   }
-  raise_when_all_are_done(job.flag);
 }
 
 #define TRIMTAB_TRANSFER_KERNEL \

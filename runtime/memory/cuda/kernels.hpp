@@ -18,14 +18,13 @@ class Kernels {
   // Not left to a destructor, because the context may have gone first.
   void unload() const { cuda_.cuModuleUnload(module_); }
 
-  // These return whether their last launch raises the flag.
-  bool exchange(const DeviceExchange& exchange, KernelFlag flag, CUstream stream) const;
-  bool reduce(const DeviceReduction& reduction, KernelFlag flag, CUstream stream,
-              const StreamSignal& signal = {}) const;
+  void exchange(const DeviceExchange& exchange, CUstream stream) const;
+  void reduce(const DeviceReduction& reduction, CUstream stream, const StreamSignal& signal = {}) const;
+  // Returns whether its last launch raises the flag.
   bool transfer(std::span<const Transfer> transfers, KernelFlag flag, CUstream stream) const;
 
  private:
-  bool launch(CUfunction kernel, KernelArguments& arguments, unsigned rows, KernelFlag flag, CUstream stream) const;
+  void launch(CUfunction kernel, KernelArguments& arguments, unsigned rows, CUstream stream) const;
   bool copy(std::span<const Transfer> transfers, KernelFlag flag, CUstream stream) const;
 
   const CudaLibrary& cuda_;

@@ -149,7 +149,7 @@ void StreamContext::load_reductions() {
 
 void StreamContext::reduce(const DeviceReduction& reduction, const StreamSignal& signal, CUstream stream) const {
   if (!reductions_) throw Error{Fault::environment, "the kernels that reduce on streams have not been loaded"};
-  reductions_->reduce(reduction, {}, stream, signal);
+  reductions_->reduce(reduction, stream, signal);
 }
 
 }  // namespace trimtab

@@ -250,7 +250,7 @@ Task Execution::serve(Team* team) {  // NOLINT(misc-no-recursion): ranks agree o
     }
     const Choice choice = choice_.value_or(Choice{});
     const Entry& how = entry(choice.algorithm);
-    if (witness_ != nullptr && inherited_withdrawal_ == nullptr) [[unlikely]] {
+    if (witness_ != nullptr) [[unlikely]] {
       witness_->starts(plan_, facts_, outcome(), own_memory_kind(request_));
     }
     const HeadStart* const head_start = std::exchange(head_start_, nullptr);
@@ -270,10 +270,6 @@ Task Execution::serve(Team* team) {  // NOLINT(misc-no-recursion): ranks agree o
 
     Operands operands{group_.resources(), request_, how, choice.parameters};
     operands.complete_call(unknowns_.bytes ? request_.bytes : facts_.problem.bytes, plan_, head_start);
-    if (inherited_withdrawal_ != nullptr) [[unlikely]] {
-      co_await recover(team, operands, *std::exchange(inherited_withdrawal_, nullptr));
-      continue;
-    }
     std::optional<Withdrawal> withdrawal;
     try {
       if (!operands.ready()) co_await operands.prepare();
@@ -290,6 +286,13 @@ Task Execution::serve(Team* team) {  // NOLINT(misc-no-recursion): ranks agree o
     if (head_start != nullptr) co_await head_start->finished();
     co_await recover(team, operands, *withdrawal);
   }
+}
+
+Task Execution::recover_inherited_call() {
+  choose();
+  const Choice withdrawn = choice_.value_or(Choice{});
+  Operands operands{group_.resources(), request_, entry(withdrawn.algorithm), withdrawn.parameters};
+  co_await recover(inherited_team_, operands, *inherited_withdrawal_);
 }
 
 // The group goes on after a refusal, so that too must leave no message under way.
@@ -353,6 +356,7 @@ Task Execution::run() {
       if (intent.memory != MemoryKind::host || unknowns_.bytes) co_await agree_on_node(*team, head_start);
       unknowns_ = {};
     }
+    if (inherited_team_ != nullptr) co_await recover_inherited_call();
     Task served = team != nullptr || choice_ ? serve(team) : watched(serve(nullptr));
     co_await served;
     if (head_start) head_start->settle();

@@ -77,6 +77,7 @@ class Execution {
   Task agree_by_messages_and_serve(Team* team);
   bool keep_same_bits(const Choice& withdrawn);
   Task recover(Team* team, Operands& operands, const Withdrawal& withdrawal);
+  Task recover_inherited_call();
   [[noreturn]] void refuse(std::string_view reason) const;
 
   Group& group_;

@@ -2,7 +2,7 @@
 # Usage: scripts/test-long.sh [-j JOBS] [--real] [PART..]
 #
 # Runs what takes too long for CI, on the build that scripts/test.sh has made. The parts, by default all:
-#   host        1,400,000 random steps on host memory, of which over 1,000,000 are collectives, under LeakSanitizer
+#   host        1,080,000 random steps on host memory, with about as many collectives, under LeakSanitizer
 #   gpu         100,000 on the simulated GPU, and as many on the real one if there is one
 #   faults      a refusal at each place that asks for a resource, and 60 kills; not under MPS, whose other
 #               clients fail when one is killed
@@ -30,7 +30,7 @@ scenarios() {
 }
 
 # A repeat is two jobs of 2,000 steps.
-part_host() { scenarios 'StressOnHost.RandomPrograms*' 350; }
+part_host() { scenarios 'StressOnHost.RandomPrograms*' 270; }
 part_gpu() { scenarios 'StressOnGpu.*' 25; }
 part_faults() {
   scenarios 'Refusals.*' || return

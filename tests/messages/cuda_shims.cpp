@@ -6,6 +6,8 @@
 #include <array>
 #include <atomic>
 #include <cstdio>
+#include <cstdlib>
+#include <string>
 
 #include "memory/cuda/stream_context.hpp"
 #include "memory/host_copy.hpp"
@@ -34,10 +36,45 @@ CudaLibrary real_driver;  // only the functions that have shims
 template <auto Function>
 void* past_fault_point = nullptr;
 
+// What the library has taken from the driver and not given back. With COUNT_GPU_LEAKS set, any is named at the exit.
+struct Holdings {
+  struct Kind {
+    std::string_view taken_by;  // how the functions' names begin
+    std::string_view returned_by;
+    std::atomic<long> count = 0;
+  };
+
+  ~Holdings() {
+    for (const Kind& kind : kinds) {
+      if (kind.count == 0 || std::getenv("COUNT_GPU_LEAKS") == nullptr) continue;
+      std::fprintf(stderr, "LEAKED %ld of %s\n", kind.count.load(), std::string{kind.taken_by}.c_str());
+    }
+  }
+
+  void note(std::string_view function) {
+    for (Kind& kind : kinds) {
+      if (function.starts_with(kind.taken_by)) ++kind.count;
+      if (function == kind.returned_by) --kind.count;
+    }
+  }
+
+  std::array<Kind, 6> kinds{{{"cuMemAlloc", "cuMemFree"},
+                             {"cuMemHostAlloc", "cuMemFreeHost"},
+                             {"cuMemHostRegister", "cuMemHostUnregister"},
+                             {"cuIpcOpenMemHandle", "cuIpcCloseMemHandle"},
+                             {"cuEventCreate", "cuEventDestroy"},
+                             {"cuStreamCreate", "cuStreamDestroy"}}};
+} holdings;
+
+template <auto Function>
+std::string_view unversioned_name;
+
 template <auto Function, typename... Arguments>
 CUresult fallible(Arguments... arguments) {
   if (is_refused("gpu_call")) return CUDA_ERROR_OUT_OF_MEMORY;
-  return reinterpret_cast<CUresult (*)(Arguments...)>(past_fault_point<Function>)(arguments...);
+  const CUresult result = reinterpret_cast<CUresult (*)(Arguments...)>(past_fault_point<Function>)(arguments...);
+  if (result == CUDA_SUCCESS) holdings.note(unversioned_name<Function>);
+  return result;
 }
 
 template <auto Function, typename... Arguments>
@@ -77,6 +114,7 @@ void* shim_or(void* found, std::string_view symbol) {
   SHIM(cuIpcGetMemHandle, refusing<&CudaLibrary::cuIpcGetMemHandle, export_refusal>);
   SHIM(cuIpcOpenMemHandle, refusing<&CudaLibrary::cuIpcOpenMemHandle, open_refusal>);
 #define FALLIBLE(function)                                                          \
+  unversioned_name<&trimtab::CudaStreamLibrary::function> = #function;              \
   replace(QUOTE(function), past_fault_point<&trimtab::CudaStreamLibrary::function>, \
           decltype(&::function){fallible<&trimtab::CudaStreamLibrary::function>});
   TRIMTAB_CUDA_FUNCTIONS(FALLIBLE)

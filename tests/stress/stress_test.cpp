@@ -5,12 +5,14 @@ namespace {
 
 // In a long run, under LeakSanitizer. Open MPI has leaks of its own, so only the library's blocks and datatypes count.
 // An address in a component that has been unloaded may be put down to the library, but not to one of its functions.
+// Programs crash if they start CUDA under it, so on the real GPU the driver's resources are counted instead.
 template <typename Play>
 void expect_no_leak(const std::string& preloaded, Environment environment, const Play& play) {
-  environment.emplace("LD_PRELOAD", (is_long_run() ? "liblsan.so.0:" : "") + preloaded);
+  const bool is_sanitized = is_long_run() && !environment.contains("COUNT_GPU_LEAKS");
+  environment.emplace("LD_PRELOAD", (is_sanitized ? "liblsan.so.0:" : "") + preloaded);
   environment.emplace("LSAN_OPTIONS", "exitcode=0");
   const JobResult result = play(environment);
-  EXPECT_EQ(result.errors.find("SUMMARY: LeakSanitizer") != std::string::npos, is_long_run()) << result.errors;
+  EXPECT_EQ(result.errors.find("SUMMARY: LeakSanitizer") != std::string::npos, is_sanitized) << result.errors;
   for (const std::string_view line : split(result.errors, '\n')) {
     EXPECT_THAT(
         line,
@@ -40,10 +42,12 @@ using StressOnGpu = GpuScenarioJobs;
 
 TEST_P(StressOnGpu, RandomProgramsAreRight) {
   for (const int number : {2, 3}) {
-    const RandomJob job{number};
-    expect_no_leak(is_real() ? built_library : simulated_library, job.environment, [&](const Environment& environment) {
-      return pass(job.arguments + (is_real() ? " gpu_first=1" : ""), environment, job.ranks);
-    });
+    RandomJob job{number};
+    if (is_real()) job.environment.emplace("COUNT_GPU_LEAKS", "1");
+    expect_no_leak(is_real() ? folder + "libtrimtab_shimmed.so" : simulated_library, job.environment,
+                   [&](const Environment& environment) {
+                     return pass(job.arguments + (is_real() ? " gpu_first=1" : ""), environment, job.ranks);
+                   });
   }
 }
 

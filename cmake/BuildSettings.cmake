@@ -45,7 +45,9 @@ endfunction()
 # trimtab_embed(TARGET SYMBOL FILE) links FILE's bytes, and a closing zero, into TARGET as `extern "C" const char SYMBOL[]`.
 function(trimtab_embed target symbol file)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
-  configure_file(${PROJECT_SOURCE_DIR}/cmake/embed.c.in ${source} @ONLY)
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${file} SKIP_UNITY_BUILD_INCLUSION ON)
+  set(writer ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embed-source.cmake)
+  add_custom_command(OUTPUT ${source} DEPENDS ${file} ${writer} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -Dsymbol=${symbol} -Dfile=${file} -Dsource=${source} -P ${writer})
+  set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${source})
 endfunction()

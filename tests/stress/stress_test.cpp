@@ -5,7 +5,7 @@ namespace {
 
 // In a long run, under LeakSanitizer. Open MPI has leaks of its own, so only the library's blocks and datatypes count.
 // An address in a component that has been unloaded may be put down to the library, but not to one of its functions.
-// Programs crash if they start CUDA under it, so on the real GPU the driver's resources are counted instead.
+// On the real GPU, what the library keeps of the driver's is counted instead.
 template <typename Play>
 void expect_no_leak(const std::string& preloaded, Environment environment, const Play& play) {
   const bool is_sanitized = is_long_run() && !environment.contains("COUNT_GPU_LEAKS");

@@ -2,7 +2,6 @@
 
 #include <linux/capability.h>
 #include <malloc.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -78,7 +77,7 @@ void forbid_locking_memory() {
   REQUIRE(::syscall(SYS_capget, &header, sets.data()) == 0);
   sets[0].effective &= ~(1U << CAP_IPC_LOCK);
   REQUIRE(::syscall(SYS_capset, &header, sets.data()) == 0);
-  REQUIRE(::mlock(&header, sizeof header) != 0);
+  REQUIRE(::syscall(SYS_mlock, &header, sizeof header) != 0);  // a sanitizer makes mlock() succeed
 }
 
 void start_mpi() {

@@ -48,8 +48,9 @@ Backstops::Backstops() {
   }
 }
 
-// MPI_Finalize deletes that of MPI_COMM_SELF.
+// Within MPI_Finalize, that of MPI_COMM_SELF has gone already. Elsewhere it would keep the key from the next runtime.
 Backstops::~Backstops() {
+  if (is_on(MPI_COMM_SELF)) PMPI_Comm_delete_attr(MPI_COMM_SELF, key_);
   PMPI_Comm_delete_attr(MPI_COMM_WORLD, key_);
   PMPI_Comm_free_keyval(&key_);
 }

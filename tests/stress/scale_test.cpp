@@ -6,7 +6,13 @@ namespace {
 
 using AtScale = ScenarioJobs;
 
-TEST_F(AtScale, ManyCommunicatorsAndCallsAreRightAndLeaveMemoryFlat) { simulate("scale"); }
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::string_view at_scale = "scale seconds=100";  // its build is not optimised
+#else
+constexpr std::string_view at_scale = "scale";
+#endif
+
+TEST_F(AtScale, ManyCommunicatorsAndCallsAreRightAndLeaveMemoryFlat) { simulate(at_scale); }
 
 TEST_F(AtScale, MemoryStaysFlatWhenCallsEndOnAnotherThread) { simulate("scale_with_threads threads=multiple"); }
 

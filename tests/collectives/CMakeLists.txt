@@ -1,6 +1,6 @@
 # These join the programs of tests/messages, whose harness, GPUs and libraries they share.
 target_sources(scenario_objects PRIVATE
-  arguments.cpp calls.cpp collective.cpp mistakes.cpp model.cpp pending.cpp recipe.cpp)
+  arguments.cpp calls.cpp collective.cpp lifetimes.cpp mistakes.cpp model.cpp pending.cpp recipe.cpp)
 target_sources(message_tests PRIVATE collectives_test.cpp)
 
 add_test(NAME Exports.HoldEveryCollectiveAndEveryCallWithABuffer

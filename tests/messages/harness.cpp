@@ -107,8 +107,9 @@ std::vector<Scenario> selected_scenarios(std::vector<Group> groups) {
   for (const auto more :
        {access_groups,      atomic_groups,     epoch_groups,    window_lifetime_groups, window_misuse_groups,
         transfer_groups,    mode_groups,       matching_groups, request_groups,         error_groups,
-        surrounding_groups, gpu_memory_groups, call_groups,     pending_groups,         mistake_groups,
-        api_groups,         file_groups,       stress_groups,   scale_groups,           huge_groups}) {
+        surrounding_groups, gpu_memory_groups, call_groups,     pending_groups,         communicator_lifetime_groups,
+        mistake_groups,     api_groups,        file_groups,     stress_groups,          scale_groups,
+        huge_groups}) {
     std::ranges::move(more(), std::back_inserter(groups));
   }
   if (stream_groups != nullptr) std::ranges::move(stream_groups(), std::back_inserter(groups));

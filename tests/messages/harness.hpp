@@ -39,6 +39,7 @@ std::vector<Group> gpu_memory_groups();
 // Those of tests/collectives.
 std::vector<Group> call_groups();
 std::vector<Group> pending_groups();
+std::vector<Group> communicator_lifetime_groups();
 std::vector<Group> mistake_groups();
 // Those of tests/api.
 std::vector<Group> api_groups();

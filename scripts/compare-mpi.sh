@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Usage: scripts/compare-mpi.sh [-n LAUNCHES] [--timeout SECONDS] [--rows FILE] NAME=COMMAND NAME=COMMAND..
 #
-# Runs commands that launch plain-collectives, in turns, LAUNCHES (3) times each. Prints each cell's median microseconds,
-# how many times faster the first is than the best of the others, and the geometric means of those gains. On device
-# memory it adds the time of bare copies, and the first's time as a multiple of it.
+# Runs commands that launch plain-collectives or plain-messages, in turns, LAUNCHES (3) times each. Prints each cell's
+# median microseconds, how many times faster the first is than the best of the others, and the geometric means of those
+# gains. Where the program timed bare copies, it adds their time, and the first's time as a multiple of it.
 # A launch that fails or outlasts SECONDS (300) keeps the rows that it printed. FILE receives every row as it comes.
 #
 # Exit status: 0, or 1 if the first command failed, gave a wrong result or lacks a cell; 2 bad usage.

@@ -52,7 +52,7 @@ class Sweep {
 
   // Reductions come last, and their non-blocking forms last of all: those are where an MPI may crash on device memory.
   bool run() {
-    if (options_.memory == "device") {
+    if (options_.memory == "host" || options_.memory == "device") {
       for (const Operation& operation : operations) run_sizes(operation, "copies");
     }
     for (const bool reductions : {false, true}) {
@@ -77,7 +77,7 @@ class Sweep {
     if (!options_.wants(operation.name, form) || (form == "copies" && !moves_data)) return;
     for (const size_t bytes : moves_data ? options_.sizes_bytes : std::vector<size_t>{0}) {
       const Cell cell{operation, static_cast<int>(bytes / sizeof(float)), ranks_};
-      const Timing timing = form == "copies" ? time_copies(cell) : time_calls(cell, form == "blocking");
+      const Timing timing = form == "copies" ? Timing{time_copies(cell), true} : time_calls(cell, form == "blocking");
       all_right_ = all_right_ && timing.right;
       if (rank_ != 0) continue;
       std::printf("%s %s %zu %.3f%s\n", operation.name, form.c_str(), bytes, timing.microseconds,
@@ -120,9 +120,23 @@ class Sweep {
     return {stopwatch_.microseconds(options_.fresh ? Stopwatch::Step(prepare) : nullptr, call), wrong == 0};
   }
 
+  double time_copies(const Cell& cell) {
+    return options_.memory == "host" ? time_copies_by_all(cell) : time_copies_by_one(cell);
+  }
+
+  // Each rank copies as many bytes as it receives, within its own memory.
+  double time_copies_by_all(const Cell& cell) {
+    const std::vector<Piece> pieces = cell.result(rank_, 0);
+    const int count = pieces.empty() ? 0 : pieces.back().to + pieces.back().count;
+    const auto call = [&] { memory_.copy(receive_.get(), send_.get(), count); };
+    rewrite(count);
+    call();
+    return stopwatch_.microseconds(options_.fresh ? Stopwatch::Step([&] { rewrite(count); }) : nullptr, call);
+  }
+
   // Rank 0 alone copies every block that any rank receives, or for a reduction every rank's contribution, between
   // buffers of its own that stand for all the ranks'.
-  Timing time_copies(const Cell& cell) {
+  double time_copies_by_one(const Cell& cell) {
     struct Copy {
       float* to;
       const float* from;
@@ -142,7 +156,7 @@ class Sweep {
       if (rank_ == 0) memory_.finish();
     };
     call();
-    return {stopwatch_.microseconds(nullptr, call), true};
+    return stopwatch_.microseconds(nullptr, call);
   }
 
   const Options& options_;

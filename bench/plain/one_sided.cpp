@@ -21,19 +21,6 @@ Prints "OPERATION FORM NUMBER FIGURE", and "wrong" after a wrong result.
              fetch_and_op lost CALLS COUNT
 )";
 
-// Null where IPC is refused, as it is across nodes.
-float* map_targets_memory(const Job& job, float* own) {
-  cudaIpcMemHandle_t handle{};
-  int is_exported = job.rank == 1 && cudaIpcGetMemHandle(&handle, own) == cudaSuccess ? 1 : 0;
-  MPI_Bcast(&is_exported, 1, MPI_INT, 1, MPI_COMM_WORLD);
-  MPI_Bcast(&handle, sizeof handle, MPI_BYTE, 1, MPI_COMM_WORLD);
-  void* mapped = nullptr;
-  if (job.rank != 0 || is_exported == 0) return nullptr;
-  return cudaIpcOpenMemHandle(&mapped, handle, cudaIpcMemLazyEnablePeerAccess) == cudaSuccess
-             ? static_cast<float*>(mapped)
-             : nullptr;
-}
-
 // Checks and times what rank 0 does to move `source` into rank 1's `target`. The others wait within MPI meanwhile.
 double time_transfer(Job& job, const std::string& form, const Floats& target, size_t count,
                      const Stopwatch::Step& move) {
@@ -56,19 +43,16 @@ void time_put(Job& job, size_t bytes) {
   job.fill(source.get(), count, 1);
 
   // The copy comes first, since MPI may keep its own mapping of the target, and a process can have only one.
-  float* const mapped = map_targets_memory(job, target.get());
-  int is_mapped = mapped != nullptr ? 1 : 0;
-  MPI_Bcast(&is_mapped, 1, MPI_INT, 0, MPI_COMM_WORLD);
+  Floats mapped = job.map(target.get(), 1, 0);
+  const bool is_mapped = Job::holds_for_all(job.rank != 0 || mapped != nullptr);
   double copy_us = 0;
-  if (is_mapped != 0) {
+  if (is_mapped) {
     copy_us = time_transfer(job, "copies", target, count, [&] {
-      job.memory->copy(mapped, source.get(), count);
+      job.memory->copy(mapped.get(), source.get(), count);
       job.memory->finish();
     });
-  } else if (job.rank == 0) {
-    std::puts("# no bare copy: rank 0 cannot map rank 1's memory");
   }
-  if (mapped != nullptr) CudaMemory::check(cudaIpcCloseMemHandle(mapped));
+  mapped.reset();
 
   MPI_Win window = MPI_WIN_NULL;
   MPI_Win_create(target.get(), static_cast<MPI_Aint>(bytes), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
@@ -79,7 +63,7 @@ void time_put(Job& job, size_t bytes) {
   });
   MPI_Win_unlock_all(window);
   MPI_Win_free(&window);
-  if (is_mapped != 0) job.print("put multiple", bytes, put_us / copy_us, job.all_right);
+  if (is_mapped) job.print("put multiple", bytes, put_us / copy_us, job.all_right);
 }
 
 // None is lost if the values fetched are those from 0 up, each once, and the counter ends at their number.

@@ -16,7 +16,7 @@ inline constexpr const char* usage = R"(Usage: plain-collectives [OPTION..]
 Times MPI's collectives on floats. Prints "OPERATION FORM BYTES MICROSECONDS", and "wrong" after a wrong result.
   --ops NAME,..          the operations (all)
   --skip NAME[:FORM],..  operations to leave out, in every form or in one
-  --forms FORM,..        blocking, nonblocking, and on device memory copies (all)
+  --forms FORM,..        blocking, nonblocking, and on host or device memory copies (all)
   --sizes BYTES,..       multiples of 4, such as 8,4K,1M (8 to 1M on the host, and to 64M on the device)
   --memory KIND          host, pinned, device or managed (host)
   --cap MILLISECONDS     the time to spend on a cell (15); a slow cell takes two to four calls

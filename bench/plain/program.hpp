@@ -25,15 +25,37 @@ struct Job {
   CudaMemory* memory = nullptr;
   Stopwatch* stopwatch = nullptr;
   bool all_right = true;
+  std::vector<Floats> kept;  // until MPI has ended
+
+  // Collective.
+  static bool holds_for_all(bool holds) {
+    int all = holds ? 1 : 0;
+    MPI_Allreduce(MPI_IN_PLACE, &all, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    return all != 0;
+  }
 
   // Collective. Rank 0 prints "OPERATION FORM NUMBER FIGURE", as compare-mpi.sh reads it.
   void print(const std::string& what, size_t number, double figure, bool is_right = true) {
-    int wrong = is_right ? 0 : 1;
-    MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
-    all_right = all_right && wrong == 0;
+    is_right = holds_for_all(is_right);
+    all_right = all_right && is_right;
     if (rank != 0) return;
-    std::printf("%s %zu %.2f%s\n", what.c_str(), number, figure, wrong == 0 ? "" : " wrong");
+    std::printf("%s %zu %.2f%s\n", what.c_str(), number, figure, is_right ? "" : " wrong");
     std::fflush(stdout);
+  }
+
+  // Collective. The owner's allocation as `user` maps it; null on other ranks, and where IPC is refused, as across
+  // nodes.
+  [[nodiscard]] Floats map(float* allocation, int owner, int user) const {
+    cudaIpcMemHandle_t handle{};
+    const bool is_exported = holds_for_all(rank != owner || cudaIpcGetMemHandle(&handle, allocation) == cudaSuccess);
+    MPI_Bcast(&handle, sizeof handle, MPI_BYTE, owner, MPI_COMM_WORLD);
+    void* mapped = nullptr;
+    if (rank != user) return nullptr;
+    if (is_exported && cudaIpcOpenMemHandle(&mapped, handle, cudaIpcMemLazyEnablePeerAccess) == cudaSuccess) {
+      return {static_cast<float*>(mapped), cudaIpcCloseMemHandle};
+    }
+    std::printf("# no bare copy: rank %d cannot map rank %d's memory\n", user, owner);
+    return nullptr;
   }
 
   void fill(float* data, size_t count, float value) const {

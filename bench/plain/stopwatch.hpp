@@ -62,7 +62,6 @@ class Stopwatch {
     return samples[(samples.size() - 1) / 2];
   }
 
- private:
   // Within a node the barrier is our own, so that every MPI starts its calls equally aligned.
   void align_ranks() {
     if (several_nodes_) MPI_Barrier(MPI_COMM_WORLD);
@@ -76,6 +75,7 @@ class Stopwatch {
     }
   }
 
+ private:
   // The slowest rank's seconds, without and with the preparations.
   std::array<double, 2> batch(int calls, const Step& prepare, const Step& call) {
     align_ranks();

@@ -9,7 +9,7 @@ target_include_directories(simulated_cudart PRIVATE ${PROJECT_SOURCE_DIR} ${PROJ
 target_link_libraries(simulated_cudart PRIVATE trimtab_mpi CUDA::toolkit)
 
 # The same objects, linked with the simulated GPU in place of CUDA and of libtrimtab.so.
-foreach(program jacobi plain-one-sided plain-streams)
+foreach(program jacobi plain-messages plain-one-sided plain-streams)
   add_executable(simulated-${program} $<TARGET_OBJECTS:${program}>)
   set_target_properties(simulated-${program} PROPERTIES LINKER_LANGUAGE CXX)
   target_link_libraries(simulated-${program} PRIVATE $<TARGET_FILE:trimtab_simulated> jacobi_solver simulated_cudart)

@@ -26,6 +26,7 @@ test_ThePlainProgramChecksEveryOperation() {
   allow_oversubscription
   expect_status 0 mpirun --bind-to none -n 3 "$program" --sizes 8,20K --cap 0.01 --fresh --skip scan:blocking
   [[ $(grep -cE '^\w+ (non)?blocking [0-9]+ [0-9.]+$' <<<"$output") == 64 ]] || fail 1 "not 64 right rows: $output"
+  expect_output '^alltoall copies 20480 [0-9.]+$'
   expect_status 2 "$program" --ops bcats
   expect_output '"bcats" is none of: barrier bcast'
   expect_status 2 "$program" --sizes 6

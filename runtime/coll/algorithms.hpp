@@ -39,6 +39,7 @@ Task scan_chain(Team& team, const Call& call);
 Task bcast_cma(Team& team, const Call& call);
 Task reduce_cma(Team& team, const Call& call);
 Task pull_cma(Team& team, const Call& call);
+Task push_cma(Team& team, const Call& call);
 Task gather_cma(Team& team, const Call& call);
 
 // ipc_kernels.cpp

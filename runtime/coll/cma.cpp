@@ -1,6 +1,8 @@
 // Single copy by cross-memory attach: ranks publish their buffers' addresses, the kernel copies straight between them,
 // and a last step tells everyone that their buffers are their own again. Each copy costs a system call and pins its
 // pages, so this pays only for large messages.
+#include <tuple>
+
 #include "coll/algorithms.hpp"
 #include "coll/directory.hpp"
 #include "core/descriptor.hpp"
@@ -49,16 +51,33 @@ class RemoteBuffers : public Directory<BufferAddresses> {
   CrossMemory& memory_;
 };
 
+struct Duties {
+  bool writes_blocks = false;    // into its peers' outputs
+  bool keeps_own_block = false;  // which it copies while slower peers finish
+};
+
 template <typename Copies>
-Task with_remote_buffers(Team& team, const Call& call, Copies copies) {
+Task with_remote_buffers(Team& team, const Call& call, Duties duties, Copies copies) {
+  constexpr Team::Step published = 1;
+  constexpr Team::Step checked = 2;
+  constexpr Team::Step done = 3;
+
   RemoteBuffers remote{team, call};
   const BufferAddresses own{call.input, call.output};
   co_await remote.publish(own);
-  team.signal(1);
-  co_await team.wait_all(1);
+  team.signal(published);
+  co_await team.wait_all(published);
+  // Blocks whose ends differ in size end the call on all ranks at once, so none may be writing by then.
+  if (duties.writes_blocks && varies(call.op)) {
+    const RankRange senders = call.flow(team.size()).sources_of(team.rank());
+    for (int sender = senders.begin; sender < senders.end; ++sender) std::ignore = remote.passage(sender, team.rank());
+    team.signal(checked);
+    co_await team.wait_all(checked);
+  }
   copies(remote);
-  team.signal(2);
-  co_await team.wait_all(2);
+  team.signal(done);
+  if (duties.keeps_own_block) keep_own_piece(team, call, {0, call.bytes});
+  co_await team.wait_all(done);
 }
 
 }  // namespace
@@ -66,7 +85,7 @@ Task with_remote_buffers(Team& team, const Call& call, Copies copies) {
 // The root writes a 1/p share of the message to each receiver, which reads the rest. Receivers start at different
 // places, so that they do not queue for the same pages.
 Task bcast_cma(Team& team, const Call& call) {
-  return with_remote_buffers(team, call, [&](const RemoteBuffers& remote) {
+  return with_remote_buffers(team, call, {}, [&](const RemoteBuffers& remote) {
     const Pieces shares = Pieces::shares(call.bytes, team.size(), cache_line_bytes);
     if (team.rank() == call.root) {
       for (int peer = 0; peer < team.size(); ++peer) {
@@ -84,7 +103,7 @@ Task bcast_cma(Team& team, const Call& call) {
 // Each rank reads one slice of every input, chunk by chunk, reduces it and writes it to every output. In a
 // reduce-scatter the slice is its own block.
 Task reduce_cma(Team& team, const Call& call) {
-  return with_remote_buffers(team, call, [&](const RemoteBuffers& remote) {
+  return with_remote_buffers(team, call, {}, [&](const RemoteBuffers& remote) {
     const bool keeps = reduce_scatters(call.op);
     const std::size_t unit_bytes = cut_unit_bytes(*call.reduction);
     const Piece slice =
@@ -114,21 +133,33 @@ Task reduce_cma(Team& team, const Call& call) {
 
 // Each rank reads its blocks from their senders, so that all copy at once.
 Task pull_cma(Team& team, const Call& call) {
-  return with_remote_buffers(team, call, [&](const RemoteBuffers& remote) {
-    const RankRange sources = call.flow(team.size()).sources_of(team.rank());
-    if (sources.contains(team.rank())) keep_own_piece(team, call, {0, call.bytes});
+  const RankRange sources = call.flow(team.size()).sources_of(team.rank());
+  const auto pull = [&team, &call, sources](const RemoteBuffers& remote) {
     for (int distance = 1; distance < team.size(); ++distance) {
       const int peer = team.ahead(distance);
       if (!sources.contains(peer)) continue;
       const Passage block = remote.passage(peer, team.rank());
       remote.read_input(peer, {block.input_offset, block.bytes}, call.output + block.output_offset);
     }
-  });
+  };
+  return with_remote_buffers(team, call, {.keeps_own_block = sources.contains(team.rank())}, pull);
 }
 
-// For the same reason, each rank of a gather writes its block to the root.
+// Each rank writes its blocks to all others. Data that it has just written is then read from its own cache.
+Task push_cma(Team& team, const Call& call) {
+  const auto push = [&](const RemoteBuffers& remote) {
+    for (int distance = 1; distance < team.size(); ++distance) {
+      const int peer = team.ahead(distance);
+      const Passage block = remote.passage(team.rank(), peer);
+      remote.write_output(peer, {block.output_offset, block.bytes}, call.input + block.input_offset);
+    }
+  };
+  return with_remote_buffers(team, call, {.writes_blocks = true, .keeps_own_block = true}, push);
+}
+
+// Each rank of a gather writes its block to the root, so that all copy at once.
 Task gather_cma(Team& team, const Call& call) {
-  return with_remote_buffers(team, call, [&](const RemoteBuffers& remote) {
+  return with_remote_buffers(team, call, {.writes_blocks = true}, [&](const RemoteBuffers& remote) {
     const Passage block = remote.passage(team.rank(), call.root);
     remote.write_output(call.root, {block.output_offset, block.bytes}, call.input);
   });

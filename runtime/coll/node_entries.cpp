@@ -144,6 +144,9 @@ void add_single_copy_algorithms(Registry& all) {
           {host, reduce_cma, true});
   all.add({allgather, allgatherv, scatter, scatterv}, {"cma", cma, attaches}, {host, pull_cma});
   all.add({alltoall, alltoallv, alltoallw}, {"cma", cma, attaches}, {host, pull_cma, true});
+  all.add({alltoall, alltoallv, alltoallw},
+          {"cma_push", "a single copy by cross-memory attach, which the sender makes", attaches},
+          {host, push_cma, true});
   all.add({gather, gatherv}, {"cma", cma, attaches}, {host, gather_cma});
 
   for (const Operation op : std::span{collectives}.subspan(1)) {

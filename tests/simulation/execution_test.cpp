@@ -331,9 +331,9 @@ TEST(Execution, CrossMemoryAttachRefusedMidwayOnOneRankLosesNothingAndIsToldOnce
   const auto allowance = [&](int rank) -> std::size_t& { return cluster.process(rank).cross_memory.copies_allowed; };
   testing::internal::CaptureStderr();
   for (const AlgorithmInfo& info : catalogue()) {
-    if (info.name != "cma" || !is_collective(info.op)) continue;
-    const Policy policy = with_rules(
-        fmt::format(R"({{"op": "{0}", "algorithm": "cma"}}, {{"op": "{0}", "algorithm": "native"}})", name(info.op)));
+    if (!info.name.starts_with("cma") || !is_collective(info.op)) continue;
+    const Policy policy = with_rules(fmt::format(
+        R"({{"op": "{0}", "algorithm": "{1}"}}, {{"op": "{0}", "algorithm": "native"}})", name(info.op), info.name));
     for (const bool in_place : {false, true}) {
       const Case what{info.op, 20'000, 1, in_place, word_bytes, 1};
       for (int rank = 0; rank < 4; ++rank) allowance(rank) = plenty;
@@ -368,6 +368,24 @@ TEST(Execution, RanksThatPassDifferentSizesGetAnErrorInsteadOfWrongData) {
   ASSERT_TRUE(cluster.run(std::move(tasks)));
   ASSERT_TRUE(shorter.fault(0) && longer.fault(1));
   EXPECT_TRUE(shorter.fault(0) == Fault::mismatch || longer.fault(1) == Fault::mismatch);
+}
+
+TEST(Execution, NoRankWritesToAPeerIfTheEndsOfABlockDifferInSize) {
+  for (const auto& [op, algorithm] : {std::pair{Operation::alltoallv, "cma_push"}, {Operation::gatherv, "cma"}}) {
+    Cluster cluster{{.ranks = 4}};
+    const Policy policy = forcing(parse_choice(catalogue(), op, algorithm));
+    SimulatedCall usual{cluster, cluster.world(), {.op = op, .bytes = 4000, .seed = 1}, policy};
+    SimulatedCall odd{cluster, cluster.world(), {.op = op, .bytes = 1000, .seed = 1}, policy};
+    const auto before = usual.buffers(0).receive->packed();
+    const auto call_of = [&](int rank) -> SimulatedCall& { return rank == 1 ? odd : usual; };
+    ASSERT_NE(usual.request(1).bytes, odd.request(1).bytes);
+    std::vector<Task> tasks;
+    tasks.reserve(4);
+    for (int rank = 0; rank < 4; ++rank) tasks.push_back(call_of(rank).start(rank));
+    ASSERT_TRUE(cluster.run(std::move(tasks)));
+    for (int rank = 0; rank < 4; ++rank) EXPECT_TRUE(call_of(rank).fault(rank)) << algorithm << " on rank " << rank;
+    EXPECT_EQ(usual.buffers(0).receive->packed(), before) << algorithm;
+  }
 }
 
 TEST(Execution, CommunicatorsBeyondTheSegmentUseOpenMpiAndFreedOnesMakeRoom) {

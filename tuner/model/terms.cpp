@@ -43,7 +43,7 @@ std::optional<Labour> labour_on_a_node(std::string_view name, const Dimensions& 
   if (name == "eager") return Labour{call.chunks(n) * p, p * n};
   if (name == "chunks" && allgathers(op)) return Labour{call.chunks(n), (p + 1) * n};
   if (name == "chunks") return Labour{call.chunks(p * n), 2 * p * n};
-  if (name == "cma" && call.has_blocks() && !has_root(op)) return Labour{2, (reduces(op) ? 2 : 1) * p * n};
+  if (name.starts_with("cma") && call.has_blocks() && !has_root(op)) return Labour{2, (reduces(op) ? 2 : 1) * p * n};
   if (name == "cma") return Labour{2, reduces(op) ? 3 * n : n};
   if (name.starts_with("ipc")) return Labour{3, call.volume()};
   return {};

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <map>
+#include <span>
 
 #include "datatype/outline.hpp"
 #include "memory/table_cache.hpp"
@@ -37,6 +38,17 @@ const Layout* add_levels(Pattern& pattern, const Layout* layout) {
   return layout;
 }
 
+// `runs` hold `bytes` in all.
+void index_runs(std::span<PatternRun> runs, std::size_t bytes) {
+  const auto shift = static_cast<std::uint32_t>(std::bit_width((bytes - 1) / runs.size()));
+  std::uint32_t holder = 0;
+  for (std::size_t bucket = 0; bucket < runs.size(); ++bucket) {
+    while (holder + 1 < runs.size() && runs[holder + 1].packed_begin <= bucket << shift) ++holder;
+    runs[bucket].bucket_run = holder;
+    runs[bucket].bucket_shift = shift;
+  }
+}
+
 // A nested layout is listed once, however often it is used. Returns the index of the layout's first run.
 std::uint32_t add_runs(PatternTable& table, const Layout& layout, std::map<const Layout*, std::uint32_t>& listed) {
   const auto [entry, is_new] = listed.try_emplace(&layout, static_cast<std::uint32_t>(table.runs.size()));
@@ -53,6 +65,7 @@ std::uint32_t add_runs(PatternTable& table, const Layout& layout, std::map<const
     table.word_bytes = common_word(table.word_bytes, run.offset | run.units.bytes | run.units.stride);
     table.runs[index++] = run;
   }
+  index_runs(std::span{table.runs}.subspan(entry->second, layout.pieces().size()), layout.bytes());
   return entry->second;
 }
 

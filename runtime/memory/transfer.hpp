@@ -40,6 +40,10 @@ struct PatternRun {
   PatternLevel units;
   std::uint32_t first_child = 0;
   std::uint32_t children = 0;
+  // A list of runs is its own index. Its packed bytes are cut into buckets of 2^bucket_shift, at most one for each run,
+  // and its run number b names the run in which bucket b begins.
+  std::uint32_t bucket_run = 0;
+  std::uint32_t bucket_shift = 0;
 };
 
 inline constexpr unsigned pattern_levels = 4;
@@ -65,7 +69,10 @@ struct Pattern {
     for (unsigned level = 0; level < level_count; ++level) offset += levels[level].enter(position);
     const PatternRun* run = table;
     for (std::uint32_t candidates = root_runs; candidates > 0;) {
-      for (; candidates > 1; candidates -= candidates / 2) {
+      const auto bucket = static_cast<std::uint32_t>(position >> run->bucket_shift);
+      const std::uint32_t first = run[bucket].bucket_run;
+      candidates = (bucket + 1 < candidates ? run[bucket + 1].bucket_run + 1 : candidates) - first;
+      for (run += first; candidates > 1; candidates -= candidates / 2) {
         if (run[candidates / 2].packed_begin <= position) run += candidates / 2;
       }
       position -= run->packed_begin;

@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "datatype/outline.hpp"
 #include "datatype/region.hpp"
 #include "datatype/staged.hpp"
 #include "memory/extended.hpp"
@@ -97,15 +98,17 @@ TEST(Extended, AddsMultipliesAndComparesAsTheProcessorDoes) {
   }
 }
 
-TEST(StreamBytes, CopiesExactlyTheRangeAtAnyAlignment) {
-  const Bytes from = random_bytes(1000, 1);
+TEST(HostCopies, CopyExactlyTheRangeAtAnyAlignment) {
+  const Bytes from = random_bytes(10'000, 1);
   for (std::ptrdiff_t offset = 0; offset < 70; ++offset) {
-    for (const std::size_t bytes : {0, 1, 63, 64, 129, 900}) {
-      Bytes actual(from.size());
-      Bytes expected = actual;
+    for (const std::size_t bytes : {0, 1, 63, 64, 129, 900, 4095, 4096, 4400, 9001}) {
+      Bytes expected(from.size());
       std::copy_n(from.begin() + 3, bytes, expected.begin() + offset);
-      stream_bytes(actual.data() + offset, from.data() + 3, bytes);
-      ASSERT_EQ(actual, expected) << offset << " " << bytes;
+      for (const auto copy : {stream_bytes, copy_to_shared, copy_from_shared}) {
+        Bytes actual(from.size());
+        copy(actual.data() + offset, from.data() + 3, bytes);
+        ASSERT_EQ(actual, expected) << offset << " " << bytes;
+      }
     }
   }
 }
@@ -147,6 +150,27 @@ TEST(Pattern, CountsPastFourGibibytes) {
   const Pattern pattern{.level_count = 2, .levels = {{6 * gibibyte, -(std::ptrdiff_t{1} << 40)}, {24, 32}}};
   EXPECT_EQ(pattern.offset_of(24 * (gibibyte / 5) + 7), static_cast<std::ptrdiff_t>(32 * (gibibyte / 5) + 7));
   EXPECT_EQ(pattern.offset_of(12 * gibibyte + 25), 33 - (std::ptrdiff_t{2} << 40));
+}
+
+TEST(Pattern, FindsEveryByteOfATableWhoseRunsDifferWidely) {
+  for (const std::size_t runs : {2, 3, 64, 100}) {
+    for (const std::size_t long_run : {std::size_t{0}, runs / 2, runs - 1}) {
+      Layout layout;
+      std::vector<std::ptrdiff_t> offsets;
+      for (std::size_t run = 0; run < runs; ++run) {
+        const std::size_t bytes = run == long_run ? 4096 : 1 + run % 3;
+        const std::ptrdiff_t start = offsets.empty() ? 0 : offsets.back() + 2;
+        layout.append(std::make_shared<const Layout>(bytes), start, 1, 0);
+        for (std::size_t byte = 0; byte < bytes; ++byte) offsets.push_back(start + static_cast<std::ptrdiff_t>(byte));
+      }
+      const RegionOutline outline = outline_of({nullptr, &layout, 1});
+      const PatternTable table = outline.make_table();
+      const Pattern pattern = outline.with_table(table, reinterpret_cast<const std::byte*>(table.runs.data())).pattern;
+      for (std::size_t position = 0; position < offsets.size(); ++position) {
+        ASSERT_EQ(pattern.offset_of(position), offsets[position]) << position << " of " << runs << " runs";
+      }
+    }
+  }
 }
 
 TEST(TransferBatch, UsesTheWidestWordThatBothSidesAllow) {

@@ -14,6 +14,7 @@ Routine::Routine(const MpiCall& call, const Request& request, const Call& made, 
 }
 
 bool Routine::is_on_host(Driver& driver) noexcept {
+  if (!driver.may_have_started()) return true;
   input_.base = displace(call_.input, 0);
   output_.base = call_.output;
   const auto is_pageable = [&](const Buffer& buffer) {

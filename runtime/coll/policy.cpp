@@ -109,22 +109,6 @@ const Plan& Plan::for_phase(const Shape& shape) const {
   return *plan;
 }
 
-const Selector::Entry* Plan::first_that_runs(const Facts& facts, const Selector::Entry* after) const {
-  for (const Selector::Entry& candidate : selector_.entries(facts.problem.op, facts.problem.memory)) {
-    if (!candidate.matches(facts.problem) || (after != nullptr && candidate.rule <= after->rule)) continue;
-    if (preconditions_[candidate.choice.algorithm].obstacle(candidate.choice.parameters, facts).empty()) {
-      return &candidate;
-    }
-  }
-  return nullptr;
-}
-
-const Selector::Entry& Plan::select(const Facts& facts, const Selector::Entry* after) const {
-  const Selector::Entry* const found = first_that_runs(facts, after);
-  ensure(found != nullptr, "a safe default serves every call");
-  return *found;
-}
-
 // For each kind of memory, the first rule that might serve must be sure to. `facts` has the unknowns at their most
 // favourable: no bytes, a GPU for each rank, and IPC.
 const Selector::Entry* Plan::select_despite(Unknowns unknowns, Facts facts, const Selector::Entry* after) const {

@@ -14,6 +14,7 @@
 
 #include "coll/facts.hpp"
 #include "coll/precondition.hpp"
+#include "core/error.hpp"
 #include "table/selector.hpp"
 #include "table/table.hpp"
 
@@ -65,8 +66,20 @@ class Plan {
 
   // The first rule that matches and whose algorithm can run, past `after` if that is given. Forced choices play
   // no part. There is one unless `after` is a safe default, or neither messages nor Open MPI's collective can serve.
-  [[nodiscard]] const Selector::Entry* first_that_runs(const Facts& facts, const Selector::Entry* after) const;
-  [[nodiscard]] const Selector::Entry& select(const Facts& facts, const Selector::Entry* after = nullptr) const;
+  [[nodiscard]] const Selector::Entry* first_that_runs(const Facts& facts, const Selector::Entry* after) const {
+    for (const Selector::Entry& candidate : selector_.entries(facts.problem.op, facts.problem.memory)) {
+      if (!candidate.matches(facts.problem) || (after != nullptr && candidate.rule <= after->rule)) continue;
+      if (preconditions_[candidate.choice.algorithm].obstacle(candidate.choice.parameters, facts).empty()) [[likely]] {
+        return &candidate;
+      }
+    }
+    return nullptr;
+  }
+  [[nodiscard]] const Selector::Entry& select(const Facts& facts, const Selector::Entry* after = nullptr) const {
+    const Selector::Entry* const found = first_that_runs(facts, after);
+    ensure(found != nullptr, "a safe default serves every call");
+    return *found;
+  }
 
   // The same, if it is that algorithm whatever the unknowns turn out to be, and it can run without knowing them.
   // Otherwise null.

@@ -33,12 +33,13 @@ class Error : public std::runtime_error {
 
 inline void notify(std::string_view message) { fmt::print(stderr, "trimtab: {}\n", message); }
 
-inline void ensure(bool invariant, const char* description) {
-  if (invariant) [[likely]] {
-    return;
-  }
-  notify(fmt::format("internal error: {}", description));
+[[noreturn, gnu::cold, gnu::noinline]] inline void abort_for(const char* broken_invariant) {
+  notify(fmt::format("internal error: {}", broken_invariant));
   std::abort();
+}
+
+inline void ensure(bool invariant, const char* description) {
+  if (!invariant) abort_for(description);
 }
 
 }  // namespace trimtab

@@ -135,6 +135,10 @@ class Driver {
   // Fault::environment if the library is running and does not say.
   virtual Location locate(const void* address) = 0;
 
+  // False only while all memory is host memory, because the application has not initialised the GPU library. Asking
+  // costs less than locating one address.
+  virtual bool may_have_started() { return true; }
+
   // Whether the allocation is still there.
   virtual bool is_alive(const Allocation& allocation) = 0;
 

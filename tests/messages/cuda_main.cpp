@@ -172,6 +172,10 @@ void cuda_starts_late_or_never() {
   REQUIRE((visible.empty() ? ::unsetenv("CUDA_VISIBLE_DEVICES")
                            : ::setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1)) == 0);
   between_host_on_rank_0_and_device();
+  // The library remembers a call that is repeated, and must notice when it comes again with device memory.
+  const auto add_up = [](int* number) { MPI_Allreduce(MPI_IN_PLACE, number, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); };
+  int sum = 1;
+  for (int repeat = 0; repeat < 3; ++repeat) add_up(&sum);
   CUcontext context = nullptr;
   if (rank() == 0) {
     CHECK_EQUAL(from_driver<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent")(&context), CUDA_ERROR_NOT_INITIALIZED);
@@ -182,6 +186,13 @@ void cuda_starts_late_or_never() {
   int has_context = 0;
   DRIVER(cuDevicePrimaryCtxGetState, 0, &flags, &has_context);
   CHECK_EQUAL(has_context, rank());
+  void* on_device = nullptr;
+  CUDA(cudaMalloc(&on_device, sizeof sum));
+  CUDA(cudaMemcpy(on_device, &sum, sizeof sum, cudaMemcpyDefault));
+  add_up(static_cast<int*>(on_device));
+  CUDA(cudaMemcpy(&sum, on_device, sizeof sum, cudaMemcpyDefault));
+  CUDA(cudaFree(on_device));
+  CHECK(sum == size() * size() * size() * size());
 }
 
 void the_context_changes_before_the_wait() {

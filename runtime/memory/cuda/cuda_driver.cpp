@@ -33,6 +33,11 @@ class CudaDriver final : public Driver, public CudaContexts {
     return {info.kind, owner.device, info.allocation};
   }
 
+  bool may_have_started() override {
+    CUcontext context = nullptr;
+    return cuda_.cuCtxGetCurrent(&context) != CUDA_ERROR_NOT_INITIALIZED;
+  }
+
   bool is_alive(const Allocation& allocation) override { return cuda_.is_alive(allocation); }
 
   Device* current() override {

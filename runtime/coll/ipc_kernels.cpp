@@ -45,6 +45,7 @@ struct WorkShare {
   }
 
   [[nodiscard]] Piece slice_of(std::size_t bytes, const Call& call) const {
+    if (workers == 1) return {0, bytes};
     const std::size_t unit_bytes = std::lcm(slice_unit_bytes, reduces(call.op) ? call.reduction->element_bytes : 1);
     return bytes == 0 ? Piece{} : Pieces::shares(bytes, workers, unit_bytes)[index];
   }

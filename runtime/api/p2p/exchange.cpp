@@ -37,6 +37,7 @@ void Exchange::start() {
                       : send_message(office_, *outgoing, mode, failure);
   };
   office_.engine.start(incoming && outgoing ? overlap(2, 2, half) : half(incoming ? 0 : 1), *this);
+  if (!message().on_host()) office_.tidy(message().bytes());  // only now, while the peer or the GPU is at work
 }
 
 int Exchange::run(MPI_Status* status) {

@@ -48,7 +48,7 @@ Office::Office(const Setup& setup)
 
 Message Office::read(const MessageCall& call, const Location* known) {
   Message message{call, handles, known != nullptr ? station.driver : locator(call.comm), known};
-  if (known == nullptr && message.has_buffer()) tidy(message.bytes());
+  if (known == nullptr && message.has_buffer() && message.on_host()) tidy(message.bytes());
   return message;
 }
 

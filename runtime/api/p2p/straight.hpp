@@ -24,7 +24,7 @@ struct Glance {
     is_plain = true;
     if (Driver* const driver = bytes > 0 ? office.locator(call.comm) : nullptr)
       location = locate(call.buffer, bytes, *driver);
-    office.tidy(bytes);
+    if (is_on_host()) office.tidy(bytes);
   }
 
   [[nodiscard]] bool is_on_host() const { return is_plain && cpu_can_access(location.kind); }

@@ -54,12 +54,17 @@ template <typename Word>
 __device__ __forceinline__ void reduce_words(const KernelArguments& job, std::size_t begin, std::size_t end) {
   for (std::size_t i = begin + thread_index(); i < end; i += thread_count()) {
     const auto load = [&](unsigned source) { return reinterpret_cast<const Word*>(job.sources[source])[i]; };
+    // Loads are in flight while earlier ones are awaited, so four sources take one trip to memory.
     Word sum = load(0);
-    Word next = job.source_count > 1 ? load(1) : sum;
+    Word next = job.source_count > 1 ? load(1) : Word{};
+    Word second = job.source_count > 2 ? load(2) : Word{};
+    Word third = job.source_count > 3 ? load(3) : Word{};
 #pragma unroll 1
     for (unsigned source = 1; source < job.source_count; ++source) {
       const Word current = next;
-      if (source + 1 < job.source_count) next = load(source + 1);  // in flight while `current` is awaited
+      next = second;
+      second = third;
+      if (source + 3 < job.source_count) third = load(source + 3);
       accumulate(job.op, sum, current);
     }
 #pragma unroll 1

@@ -17,8 +17,7 @@ std::span<const std::byte*> Team::buffers(RankRange ranks, std::size_t offset, s
   const Slots theirs = slots();
   const std::byte* const segment = node_.segment();
   for (int peer = ranks.begin; peer < ranks.end; ++peer) {
-    const Slot& one = theirs[peer];
-    all[peer] = (one.lease_line == 0 ? one.payload.data() : segment + one.lease_line * cache_line_bytes) + offset;
+    all[peer] = buffer_in(theirs[peer], segment) + offset;
     __builtin_prefetch(all[peer]);
   }
   for (int peer = ranks.begin; bytes > cache_line_bytes && peer < ranks.end; ++peer) prefetch_head(all[peer], bytes);

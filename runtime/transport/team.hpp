@@ -87,10 +87,7 @@ class Team {
     }};
   }
   [[nodiscard]] std::byte* buffer() const { return lease_ ? node_.segment() + lease_->offset : payload(rank()); }
-  [[nodiscard]] const std::byte* buffer(int peer) const {
-    const Slot& theirs = slot(peer);
-    return theirs.lease_line == 0 ? theirs.payload.data() : node_.segment() + theirs.lease_line * cache_line_bytes;
-  }
+  [[nodiscard]] const std::byte* buffer(int peer) const { return buffer_in(slot(peer), node_.segment()); }
   // The two parts apart, for this rank too.
   [[nodiscard]] std::byte* payload(int peer) const { return slot(peer).payload.data(); }
   [[nodiscard]] bool has_lease(int peer) const {
@@ -168,6 +165,9 @@ class Team {
     Slot& operator[](int rank) const { return members[rank].block->slots[index]; }
   };
 
+  static const std::byte* buffer_in(const Slot& slot, const std::byte* segment) {
+    return slot.lease_line == 0 ? slot.payload.data() : segment + slot.lease_line * cache_line_bytes;
+  }
   [[nodiscard]] Slots slots() const { return {&channel_.member(0), sequence_ % channel_depth}; }
   [[nodiscard]] Slot& slot(int rank) const { return slots()[rank]; }
   [[nodiscard]] Preview& preview_of(int rank) const { return channel_.member(rank).block->previews[sequence_ % 2]; }

@@ -219,7 +219,8 @@ void Tuner::verify(const Table& table) {
 }
 
 void Tuner::note_gaps(const Work& work) {
-  if (work.lacks_gpu) return;
+  // More time would not have helped a job that another has shown to have no GPU.
+  if (work.group.setup.gpu && std::ranges::any_of(work_, &Work::lacks_gpu)) return;
   const std::vector<Track> tracks =
       work.sweep ? work.sweep->tracks()
                  : tracks_of(scope_, work.group, expected_site(scope_, work.group), run_.rig.basis);

@@ -81,5 +81,16 @@ TEST(TunerBudget, GoesToHostMemoryIfThereIsNoGpuAndNoneWasAskedFor) {
   EXPECT_LT(mean_regret(machine, tuning, scope, MemoryKind::host, {1, 4}), 1.03);
 }
 
+TEST(TunerBudget, IsNotBlamedForAJobThatWouldHaveHadNoGpu) {
+  Scope scope = common_scope({2}, {MemoryKind::host, MemoryKind::device}, 14);
+  scope.ops = {Operation::allreduce, Operation::enqueue_coll};
+  scope.gpu_is_optional = true;
+  SyntheticMachine machine;
+  machine.gpus = 0;
+  const Tuning tuning = machine.tune(scope);
+  EXPECT_TRUE(mentions(findings_of(tuning), "not tuned: there is no GPU"));
+  EXPECT_FALSE(mentions(findings_of(tuning), "for lack of time, on device memory"));
+}
+
 }  // namespace
 }  // namespace trimtab

@@ -24,7 +24,7 @@ check_jacobi() {
 }
 
 check_plain_programs() {
-  expect_status 0 "$1" 3 bin/plain-messages --sizes 20K
+  expect_status 0 "$1" 2 bin/plain-messages --sizes 20K
   expect_rows 3 '^latency (copies|blocking|rewritten) 20480 [0-9.]+$'
   expect_rows 2 '^column (blocking|rewritten) 32768 [0-9.]+$'
   expect_status 0 "$1" 3 bin/plain-one-sided --sizes 20K --repeats 50

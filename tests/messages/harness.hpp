@@ -1,6 +1,8 @@
 // Runs many scenarios in one MPI job. A failed check is printed with its scenario and case, and the job goes on.
 #pragma once
 
+#include <dlfcn.h>
+
 #include <source_location>
 #include <span>
 #include <string>
@@ -28,6 +30,14 @@ struct Group {
   std::string_view name;
   std::vector<Scenario> scenarios;
 };
+
+// Open MPI's own function of that name.
+template <typename Function>
+Function* beneath_the_layer(Function* /*signature*/, const char* name) {
+  Dl_info library{};
+  REQUIRE(::dladdr(::dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &library) != 0);
+  return reinterpret_cast<Function*>(::dlsym(::dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD), name));
+}
 
 std::vector<Group> transfer_groups();
 std::vector<Group> mode_groups();

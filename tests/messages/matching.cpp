@@ -1,6 +1,4 @@
 // Which message meets which receive, and what the probes say of it.
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <numeric>
 #include <random>
@@ -205,13 +203,6 @@ void counts_in_elements_of_the_receivers_type() {
       CHECK_EQUAL(count, MPI_UNDEFINED);
     }
   }
-}
-
-template <typename Function>
-Function* beneath_the_layer(Function* /*signature*/, const char* name) {
-  Dl_info library{};
-  REQUIRE(::dladdr(::dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &library) != 0);
-  return reinterpret_cast<Function*>(::dlsym(::dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD), name));
 }
 
 // Takes the descriptor of a live message from Open MPI, sends it as data, and then puts it back.

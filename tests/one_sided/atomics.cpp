@@ -271,7 +271,7 @@ void expect_a_short_origin_refused(const TestWindow& window) {
 void an_origin_may_be_shorter_than_its_target() {
   for_window_kinds([](Kind own, const std::string& name) {
     const TestWindow window{own, 3000 * sizeof(int)};
-    if (name == "host") {
+    if (name == "host" && open_mpi_makes_windows()) {
       expect_a_short_origin_refused(window);
       return;
     }

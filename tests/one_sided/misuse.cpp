@@ -185,7 +185,7 @@ void a_dynamic_window_may_assert_host_memory() {
   watch_errors(window);
   const Allotment on_gpu{Kind::device, 8};
   const Allotment on_host{Kind::host, 8};
-  EXPECT_ERROR(MPI_ERR_RMA_ATTACH, MPI_Win_attach(window, on_gpu.data(), 8));
+  if (open_mpi_makes_windows()) EXPECT_ERROR(MPI_ERR_RMA_ATTACH, MPI_Win_attach(window, on_gpu.data(), 8));
   MPI_Win_attach(window, on_host.data(), 8);
   MPI_Win_detach(window, on_host.data());
   MPI_Win_free(&window);

@@ -41,7 +41,9 @@ TEST_F(Windows, AJobWithoutAGpuLeavesThemToOpenMpi) {
 }
 
 TEST_F(Windows, HostWindowsThatOpenMpiCannotMakeAreTrimtabs) {
-  const JobResult result = simulate("accesses epochs windows=host", {{"OMPI_MCA_osc", "sm"}});
+  const JobResult result = simulate(
+      "accesses epochs an_origin_may_be_shorter_than_its_target a_dynamic_window_may_assert_host_memory windows=host",
+      {{"OMPI_MCA_osc", "sm"}});
   EXPECT_THAT(one_sided_protocols_in(result), IsSupersetOf(every_operation_by("staged")));
 }
 

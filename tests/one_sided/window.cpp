@@ -144,6 +144,18 @@ void TestWindow::ring_epoch(Closing closing, const std::function<void(MPI_Reques
   }
 }
 
+bool open_mpi_makes_windows() {
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  MPI_Win window = MPI_WIN_NULL;
+  const auto create = beneath_the_layer(PMPI_Win_create_dynamic, "PMPI_Win_create_dynamic");
+  const bool is_made = create(MPI_INFO_NULL, comm, &window) == MPI_SUCCESS;
+  if (is_made) beneath_the_layer(PMPI_Win_free, "PMPI_Win_free")(&window);
+  MPI_Comm_free(&comm);
+  return is_made;
+}
+
 void watch_errors(MPI_Win window) {
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
   MPI_Win_create_errhandler(handle_window_error, &handler);

@@ -70,6 +70,9 @@ class TestWindow {
   std::vector<MPI_Aint> bases_;
 };
 
+// Collective. Where Open MPI has no component for them, windows of host memory are trimtab's too.
+bool open_mpi_makes_windows();
+
 // Makes the window's errors count for expect_error().
 void watch_errors(MPI_Win window);
 // The call is of this class, and tells the window's error handler once.

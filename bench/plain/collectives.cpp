@@ -115,8 +115,8 @@ class Sweep {
     for (const Piece& piece : pieces) wrong += int{!holds_sawtooth(received, piece, phase_)};
     MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 
-    // An MPI may map a peer's GPU buffers when that one is first the root.
-    for (int root = 1; options_.memory == "device" && cell.operation.has_root() && root < ranks_; ++root) call();
+    // An MPI may map a peer's GPU buffers, or first touch its shared memory, when that one is first the root.
+    for (int root = 1; cell.operation.has_root() && root < ranks_; ++root) call();
     return {stopwatch_.microseconds(options_.fresh ? Stopwatch::Step(prepare) : nullptr, call), wrong == 0};
   }
 

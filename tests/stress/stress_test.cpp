@@ -12,21 +12,24 @@ namespace {
 std::vector<std::string_view> leaks_in(std::string_view report, bool has_threads) {
   const testing::Matcher<std::string_view> counts =
       testing::ContainsRegex("^#1 0x\\w+ in .*(libtrimtab|trimtab::|ompi_datatype_create)|^LEAKED");
+  constexpr int most_attached_blocks = 8;
   std::vector<std::string_view> leaks;
   std::string_view heading;
   int datatypes = 0;
+  int blocks = 0;
   bool could_be_that = has_threads;
   for (const std::string_view line : split(report, '\n')) {
     if (line.ends_with("allocated from:")) heading = line;
     if (!counts.Matches(line)) continue;
     leaks.push_back(line);
     could_be_that &= line.starts_with("#1") && heading.starts_with("Indirect");
-    if (line.find("ompi_datatype_create") == std::string_view::npos) continue;
-    ++datatypes;
-    could_be_that &= heading.find(" in 1 object") != std::string_view::npos;
+    if (!could_be_that) continue;
+    const int objects = std::stoi(std::string{heading.substr(heading.find(" in ") + 4)});
+    (line.find("ompi_datatype_create") != std::string_view::npos ? datatypes : blocks) += objects;
   }
-  if (could_be_that && datatypes == 1) leaks.clear();
-  return leaks;
+  if (!could_be_that || datatypes != 1 || blocks > most_attached_blocks) return leaks;
+  std::puts("one lost datatype is put down to Open MPI's threads");
+  return {};
 }
 
 TEST(LeakReports, ForgiveOnlyOneDatatypeOfAJobWithThreads) {
@@ -39,6 +42,7 @@ TEST(LeakReports, ForgiveOnlyOneDatatypeOfAJobWithThreads) {
   EXPECT_EQ(leaks_in(lost, true).size(), 0U);
   EXPECT_EQ(leaks_in(lost, false).size(), 2U);
   EXPECT_EQ(leaks_in(attached, true).size(), 1U);
+  EXPECT_EQ(leaks_in(lost + leak("Indirect", 100, "trimtab::Group"), true).size(), 3U);
   EXPECT_EQ(leaks_in(lost + lost, true).size(), 4U);
   EXPECT_EQ(leaks_in(lost + leak("Direct", 1, "trimtab::flatten"), true).size(), 3U);
   EXPECT_EQ(leaks_in(leak("Indirect", 2, "ompi_datatype_create"), true).size(), 1U);

@@ -61,12 +61,12 @@ TEST_F(Overlap, TheDepthMayExceedTheCount) {
   EXPECT_TRUE(two.done());
 }
 
-TEST_F(Overlap, AFailureIsThrownInItsTurnAndDropsTheLaterTasks) {
+TEST_F(Overlap, AFailureIsThrownInItsTurnStartsNoMoreTasksAndDropsTheLaterOnes) {
   failing_ = 'b';
   Task all = lettered(9, 3);
   EXPECT_EQ(release(all, "b"), "abc");
   EXPECT_FALSE(all.done());
-  EXPECT_EQ(release(all, "a"), "Ad");
+  EXPECT_EQ(release(all, "a"), "A");
   ASSERT_TRUE(all.done());
   EXPECT_THROW(all.get(), std::runtime_error);
   EXPECT_EQ(token_.use_count(), 1);

@@ -45,7 +45,9 @@ void Mesh::post_reduce(int peer, ReadSpan own, WriteSpan result, Arriving arrivi
 
 void Mesh::post_delivery(int peer, const Delivery& delivery) {
   if (delivery.result.empty()) return;
-  advance(messages_.emplace_back(courier_.receive(group_.from(peer, Group::Stream::data), delivery)));
+  Task& receiving = messages_.emplace_back(courier_.receive(group_.from(peer, Group::Stream::data), delivery));
+  advance(receiving);
+  if (receiving.done()) receiving.get();  // or the next receive would take this one's message
 }
 
 Task Mesh::exchange(std::size_t left) {

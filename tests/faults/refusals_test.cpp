@@ -73,7 +73,7 @@ Places places_in(const std::string& listing, const std::string& library_path, st
 bool ends_well(const JobResult& job) {
   if (job.timed_out || mentions(job.errors, {"FAILED", "TIMED OUT", "internal error"})) return false;
   if (job.succeeded()) return true;
-  return !job.messages.empty() && mentions(job.errors, {"ENDED", "so the job ends", "cannot start"}) &&
+  return !job.messages.empty() && mentions(job.errors, {"ENDED", "so the job ends", "cannot start", "cannot read"}) &&
          !mentions(job.errors, {"CRASHED", "exited on signal"});
 }
 

@@ -64,12 +64,22 @@ TEST_F(Overlap, TheDepthMayExceedTheCount) {
 TEST_F(Overlap, AFailureIsThrownInItsTurnStartsNoMoreTasksAndDropsTheLaterOnes) {
   failing_ = 'b';
   Task all = lettered(9, 3);
-  EXPECT_EQ(release(all, "b"), "abc");
+  EXPECT_EQ(release(all, ""), "abc");
+  EXPECT_EQ(release(all, "b"), "");
   EXPECT_FALSE(all.done());
   EXPECT_EQ(release(all, "a"), "A");
   ASSERT_TRUE(all.done());
   EXPECT_THROW(all.get(), std::runtime_error);
   EXPECT_EQ(token_.use_count(), 1);
+}
+
+TEST_F(Overlap, NoTaskFollowsOneThatFailsAtOnce) {
+  failing_ = 'b';
+  Task all = lettered(9, 3);
+  EXPECT_EQ(release(all, "b"), "ab");
+  EXPECT_EQ(release(all, "a"), "A");
+  ASSERT_TRUE(all.done());
+  EXPECT_THROW(all.get(), std::runtime_error);
 }
 
 }  // namespace

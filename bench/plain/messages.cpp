@@ -73,7 +73,7 @@ class Rally {
   [[nodiscard]] bool has_received(size_t phase) const {
     const float* const received = job_.memory->read(receive_.get(), count_);
     for (size_t index = 0; index < count_; ++index) {
-      const bool travels = spacing_.stride == 1 || index % spacing_.stride < spacing_.block;
+      const bool travels = index % spacing_.stride < spacing_.block;
       if (received[index] != (travels ? value_of(peer(), index + phase * phase_floats) : 0)) return false;
     }
     return true;

@@ -37,10 +37,7 @@ inline void keep_own_piece(const Team& team, const Call& call, Piece piece) {
   if (call.output == nullptr || call.op == Operation::bcast) return;
   expect_same_size(rank, call.sent[rank].bytes, rank, call.received[rank].bytes);
   const Piece part = within(call.received[rank], piece);
-  if (part.bytes == 0) return;
-  // In place, peers may be reading it.
-  const std::byte* const own = call.input + call.sent[rank].offset + piece.offset;
-  if (own != call.output + part.offset) call.deliver(part.offset, own, part.bytes);
+  if (part.bytes > 0) call.deliver(part.offset, call.input + call.sent[rank].offset + piece.offset, part.bytes);
 }
 
 class Cells {

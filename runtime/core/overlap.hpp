@@ -16,21 +16,13 @@ inline bool advance(Task& task) {
   return moved;
 }
 
-inline bool has_failed(const std::optional<Task>& task) {
-  try {
-    if (task && task->done()) task->get();
-    return false;
-  } catch (...) {
-    return true;
-  }
-}
-
 // Runs the tasks make(0) to make(count - 1), at most `depth` at a time. They start in order, each once the one `depth`
 // before it has ended, so that it can take over that one's buffers. None starts after one has failed: its receive
 // would take the message that was meant for that one, and Open MPI may write past a buffer that is too short.
 template <typename Make>
 Task overlap(std::size_t count, std::size_t depth, Make make) {
   std::vector<std::optional<Task>> lanes(std::min(count, depth));
+  const auto has_failed = [](const std::optional<Task>& lane) { return lane && lane->failed(); };
   std::size_t started = 0;
   for (std::size_t ended = 0; ended < count; ++ended) {
     for (; started < std::min(count, ended + depth) && std::ranges::none_of(lanes, has_failed); ++started) {

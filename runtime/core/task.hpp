@@ -55,6 +55,7 @@ class [[nodiscard]] Task {
   }
 
   [[nodiscard]] bool done() const { return handle_.done(); }
+  [[nodiscard]] bool failed() const { return handle_.promise().exception != nullptr; }
 
   // Runs to the next await and returns true, or returns false if the awaited condition does not hold yet.
   bool step() {
@@ -67,7 +68,7 @@ class [[nodiscard]] Task {
 
   // Throws what the finished task threw.
   void get() const {
-    if (handle_.promise().exception) std::rethrow_exception(handle_.promise().exception);
+    if (failed()) std::rethrow_exception(handle_.promise().exception);
   }
 
   static bool await_ready() { return false; }

@@ -13,7 +13,8 @@ constexpr std::size_t divide_up(std::size_t value, std::size_t divisor) { return
 constexpr std::size_t round_up(std::size_t value, std::size_t unit) { return divide_up(value, unit) * unit; }
 constexpr std::size_t round_down(std::size_t value, std::size_t unit) { return value / unit * unit; }
 
-// The two ranges are either the same, as for a rank's own part of an in-place call, or disjoint.
+// The two ranges are disjoint, or the same, as for a rank's own part of an in-place call. Nothing is written then,
+// since peers may be reading it.
 inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
   if (to != from && bytes > 0) std::memcpy(to, from, bytes);
 }
@@ -33,6 +34,7 @@ inline bool copy_if_tiny(std::byte* to, const std::byte* from, std::size_t bytes
     std::memcpy(to + bytes - sizeof tail, &tail, sizeof tail);
   };
   if (bytes < 4 || bytes > 16) return false;
+  if (to == from) return true;
   if (bytes >= 8) {
     copy_both_ends(std::uint64_t{}, std::uint64_t{});
   } else {

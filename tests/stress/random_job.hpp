@@ -62,12 +62,14 @@ class RandomJob {
     arguments = fmt::format("a_random_program seed={} steps={} lanes={}{}", own_seed, steps / lanes, lanes,
                             lanes > 1 ? " threads=multiple" : "");
     environment = random_settings(dice);
+    has_threads = lanes > 1 || environment.contains("TRIMTAB_PROGRESS_THREAD");
     environment.emplace("TRIMTAB_TABLE", scratch_.write("table.json", format_table(random_table(dice), catalogue())));
   }
 
   std::string arguments;
   Environment environment;
   int ranks = 0;
+  bool has_threads = false;
 
  private:
   unsigned seed_;

@@ -53,13 +53,11 @@ template <typename Play>
 void expect_no_leak(const std::string& preloaded, const RandomJob& job, const Play& play) {
   Environment environment = job.environment;
   const bool is_sanitized = is_long_run() && !environment.contains("COUNT_GPU_LEAKS");
-  const bool has_threads =
-      job.arguments.ends_with("threads=multiple") || environment.contains("TRIMTAB_PROGRESS_THREAD");
   environment.emplace("LD_PRELOAD", (is_sanitized ? "liblsan.so.0:" : "") + preloaded);
   environment.emplace("LSAN_OPTIONS", "exitcode=0");
   const JobResult result = play(environment);
   EXPECT_EQ(result.errors.find("SUMMARY: LeakSanitizer") != std::string::npos, is_sanitized) << result.errors;
-  EXPECT_THAT(leaks_in(result.errors, has_threads), testing::IsEmpty()) << result.errors;
+  EXPECT_THAT(leaks_in(result.errors, job.has_threads), testing::IsEmpty()) << result.errors;
 }
 
 using StressOnHost = ScenarioJobs;

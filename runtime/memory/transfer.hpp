@@ -76,7 +76,9 @@ struct Pattern {
         if (run[candidates / 2].packed_begin <= position) run += candidates / 2;
       }
       position -= run->packed_begin;
-      offset += run->offset + run->units.enter(position);
+      offset += run->offset;
+      // Most runs have one unit, and dividing is what limits the kernel.
+      if (position >= run->units.bytes) offset += run->units.enter(position);
       candidates = run->children;
       run = table + run->first_child;
     }

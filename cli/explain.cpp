@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/selection.hpp"
 #include "coll/entry.hpp"
+#include "coll/execution.hpp"
 #include "coll/registry.hpp"
 #include "core/error.hpp"
 #include "topology/devices.hpp"
@@ -219,20 +220,11 @@ void explain_message(const Selection& selection, const Plan& plan, Facts facts) 
   if (forced) print_explanation("gave way", fmt::format("TRIMTAB_FORCE: {}", obstacle(*forced, facts)));
 }
 
-// As Execution::native_from_the_start decides it, which needs a job.
 bool is_native_from_the_start(const Settings& settings, const Plan& plan, const Facts& facts) {
   const Problem& problem = facts.problem;
-  if (const std::optional<Choice>& forced = plan.forced(problem.op))
-    return is_native(entry(forced->algorithm).substrate);
-  const Unknowns unknowns{
-      .memory = problem.op != Operation::barrier && (problem.memory != MemoryKind::host || gpu_is_visible()),
-      .bytes = has_private_counts(problem.op)};
-  Facts known = facts;
-  known.problem = {.op = problem.op, .bytes = unknowns.bytes ? 0 : problem.bytes, .shape = problem.shape};
-  known.blocking = known.ipc = true;
-  known.libraries.ucc = known.libraries.hcoll = false;
-  const Selector::Entry* const rule = settings.check ? nullptr : plan.select_despite(unknowns, known);
-  return rule != nullptr && plan.is_from_table(*rule) && is_native(entry(rule->choice.algorithm).substrate);
+  const bool has_gpu = problem.memory != MemoryKind::host || (settings.gpu && gpu_is_visible());
+  const Unknowns unknowns{has_gpu && problem.op != Operation::barrier, has_private_counts(problem.op)};
+  return native_from_the_start(plan, facts, unknowns, settings.check).has_value();
 }
 
 void explain_collective(const Selection& selection, const Plan& plan, Facts facts) {
@@ -280,6 +272,10 @@ int explain_call(const ExplainOptions& options) {
   if (options == ExplainOptions{.table = options.table}) return explain_search(selection);
   if (options.op.empty()) throw Error{Fault::bad_input, "--op is required to explain a call, as in --op allreduce"};
   const Problem problem = problem_to_explain(options, selection.settings);
+  const bool leaves_host = problem.memory != MemoryKind::host || problem.to != MemoryKind::host;
+  if (leaves_host && !selection.settings.gpu) {
+    throw Error{Fault::bad_input, "TRIMTAB_GPU=0 has every buffer taken for host memory; unset it for other kinds"};
+  }
   warn_of_other_machine(selection.table, selection.settings.table);
   const Form form = parse_option("--form", options.form, parse_form);
   if (!is_collective(problem.op) && form != Form::blocking) {
@@ -297,9 +293,9 @@ int explain_call(const ExplainOptions& options) {
   const Plan plan{selection.policy, problem.shape};
 
   print_explanation("call", describe_call(problem, form));
-  if (selection.settings.disable) {
+  if (selection.settings.disable || (!selection.settings.gpu && has_peer(problem.op) && !is_enqueued(problem.op))) {
     print_explanation("algorithm", "native");
-    print_explanation("chosen by", "TRIMTAB_DISABLE");
+    print_explanation("chosen by", selection.settings.disable ? "TRIMTAB_DISABLE" : "TRIMTAB_GPU=0");
   } else if (problem.bytes == 0 && problem.op != Operation::barrier) {
     print_explanation("algorithm", "none, as the call moves no data");
   } else if (problem.op == Operation::p2p) {

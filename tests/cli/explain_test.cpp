@@ -90,6 +90,16 @@ TEST_F(Explain, HonoursTheRuntimesVariables) {
   EXPECT_TRUE(wins(5, call, {{"TRIMTAB_VIRTUAL_NODES", "2"}}));
 }
 
+TEST_F(Explain, KnowsThatARankToldToIgnoreItsGpuHasOnlyHostMemory) {
+  const Environment without_gpu{{"TRIMTAB_GPU", "0"}, {"TRIMTAB_FORCE", "p2p=pipeline"}};
+  for (const char* const call : {"--op p2p --bytes 1M", "--op put --bytes 8"}) {
+    EXPECT_TRUE(mentions(explain(call, without_gpu), "algorithm  native\nchosen by  TRIMTAB_GPU=0"));
+  }
+  for (const std::string_view call : {"--op bcast -n 4 --memory device", "--op p2p --to pinned"}) {
+    EXPECT_TRUE(mentions(complaint_of(fmt::format("explain --bytes 8 {}", call), without_gpu), "TRIMTAB_GPU=0"));
+  }
+}
+
 TEST_F(Explain, GivesAMessageTheBuiltInProtocolOfItsRoute) {
   for (const auto& [call, protocol] : std::initializer_list<std::pair<std::string_view, std::string_view>>{
            {"256K --to pinned", "native"},

@@ -1,10 +1,11 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# trimtab_test(NAME SOURCES a.cpp .. LIBRARIES targets.. [LABEL label] [SHARDS count]) builds a GoogleTest program and
-# registers each of its tests, or, for a program with very many short ones, that many shares of them.
+# trimtab_test(NAME SOURCES a.cpp .. LIBRARIES targets.. [LABEL label] [SHARDS count] [ALONE filter]) builds a
+# GoogleTest program and registers each of its tests, or, for a program with very many short ones, that many shares of
+# them. The tests that the filter names run beside no other.
 function(trimtab_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL;SHARDS" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL;SHARDS;ALONE" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
   target_compile_definitions(${name} PRIVATE
@@ -24,7 +25,11 @@ function(trimtab_test name)
     endforeach()
     return()
   endif()
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES ${properties})
+  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES ${properties})
+  gtest_discover_tests(${name} TEST_FILTER -${arg_ALONE} ${discovery})
+  if(arg_ALONE)
+    gtest_discover_tests(${name} TEST_FILTER ${arg_ALONE} ${discovery} RUN_SERIAL TRUE)
+  endif()
 endfunction()
 
 # trimtab_mpi_test(TARGET RANKS 2 3 .. [ARGUMENTS ..]) runs a program under mpirun at each rank count.

@@ -1,5 +1,6 @@
+# A million calls take ten times as long beside ranks that spin, and overrun their limit.
 trimtab_test(message_tests SOURCES conversations_test.cpp messages_test.cpp overlap_test.cpp
-  LIBRARIES trimtab_launch trimtab_topology GTest::gmock LABEL messages)
+  LIBRARIES trimtab_launch trimtab_topology GTest::gmock LABEL messages ALONE AtScale.ManyCommunicators*)
 
 add_library(scenario_objects OBJECT
   buffer.cpp errors.cpp gpu_memory.cpp harness.cpp matching.cpp modes.cpp requests.cpp shape.cpp surroundings.cpp

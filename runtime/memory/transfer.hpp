@@ -77,7 +77,7 @@ struct Pattern {
       }
       position -= run->packed_begin;
       offset += run->offset;
-      // Most runs have one unit, and dividing is what limits the kernel.
+      // Most runs have one unit, which spares the kernel a division.
       if (position >= run->units.bytes) offset += run->units.enter(position);
       candidates = run->children;
       run = table + run->first_child;

@@ -4,7 +4,6 @@
 
 #include "cli/command.hpp"
 #include "cli/selection.hpp"
-#include "coll/entry.hpp"
 #include "coll/execution.hpp"
 #include "coll/registry.hpp"
 #include "core/error.hpp"

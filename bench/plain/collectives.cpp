@@ -116,8 +116,9 @@ class Sweep {
     MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 
     // An MPI may map a peer's GPU buffers, or first touch its shared memory, when that one is first the root.
-    for (int root = 1; cell.operation.has_root() && root < ranks_; ++root) call();
-    return {stopwatch_.microseconds(options_.fresh ? Stopwatch::Step(prepare) : nullptr, call), wrong == 0};
+    const int roots = cell.operation.has_root() ? ranks_ : 1;
+    for (int root = 1; root < roots; ++root) call();
+    return {stopwatch_.microseconds(options_.fresh ? Stopwatch::Step(prepare) : nullptr, call, roots), wrong == 0};
   }
 
   double time_copies(const Cell& cell) {

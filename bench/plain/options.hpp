@@ -19,7 +19,7 @@ Times MPI's collectives on floats. Prints "OPERATION FORM BYTES MICROSECONDS", a
   --forms FORM,..        blocking, nonblocking, and on host or device memory copies (all)
   --sizes BYTES,..       multiples of 4, such as 8,4K,1M (8 to 1M on the host, and to 64M on the device)
   --memory KIND          host, pinned, device or managed (host)
-  --cap MILLISECONDS     the time to spend on a cell (15); a slow cell takes two to four calls
+  --cap MILLISECONDS     the time to spend on a cell (15); a slow cell takes two to four calls for each root
   --fresh                rewrite the send buffer before every call, as an application would
 )";
 

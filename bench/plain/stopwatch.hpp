@@ -39,23 +39,25 @@ class Stopwatch {
   }
 
   // `prepare`, if given, runs untimed before each call. The caller has made the first call, which sets things up.
-  double microseconds(const Step& prepare, const Step& call) {
+  // A batch is whole rounds of `roots` calls. In part of one, the slowest rank would have been the root more often than
+  // its share, and the figure would depend on how many calls fit a batch.
+  double microseconds(const Step& prepare, const Step& call, int roots = 1) {
     constexpr size_t most_samples = 7;
-    constexpr int most_calls = 512;
+    const int most_rounds = std::max(1, 512 / roots);
     const double batch_seconds = cap_seconds_ / (most_samples + 1);
     std::vector<double> samples;
     double spent_seconds = 0;
-    int calls = 1;
+    int rounds = 1;
     // A slow cell may overrun its cap for the sake of three samples, but not by much.
     while (samples.empty() ||
            (samples.size() < most_samples && spent_seconds < cap_seconds_ * (samples.size() < 3 ? 8 : 1))) {
-      const auto [timed_seconds, all_seconds] = batch(calls, prepare, call);
+      const auto [timed_seconds, all_seconds] = batch(rounds * roots, prepare, call);
       spent_seconds += all_seconds;
-      if (all_seconds < batch_seconds / 2 && calls < most_calls) {
-        calls = std::min(most_calls, static_cast<int>(calls * std::min(8.0, batch_seconds / all_seconds)));
+      if (all_seconds < batch_seconds / 2 && rounds < most_rounds) {
+        rounds = std::min(most_rounds, static_cast<int>(rounds * std::min(8.0, batch_seconds / all_seconds)));
         samples.clear();
       } else {
-        samples.push_back(timed_seconds / calls * 1e6);
+        samples.push_back(timed_seconds / (rounds * roots) * 1e6);
       }
     }
     std::ranges::sort(samples);

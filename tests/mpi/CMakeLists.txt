@@ -1,6 +1,6 @@
 add_library(mpi_test_objects OBJECT
   collectives_test.cpp device_codec_test.cpp device_test.cpp flatten_test.cpp job.cpp main.cpp reductions_test.cpp
-  registry_test.cpp)
+  registry_test.cpp stopwatch_test.cpp)
 target_link_libraries(mpi_test_objects PUBLIC trimtab_api trimtab_model)
 target_compile_options(mpi_test_objects PRIVATE -O1)
 

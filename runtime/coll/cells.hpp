@@ -49,6 +49,7 @@ class Cells {
         cell_bytes_{header_bytes_ + largest_piece_bytes},
         stride_{splits_input(call.op) ? cell_bytes_ : 0} {}
 
+  [[nodiscard]] std::size_t cell_bytes() const { return cell_bytes_; }
   [[nodiscard]] std::size_t buffer_bytes() const { return cell_count(call_.op, team_.size()) * cell_bytes_; }
 
   void fill(Piece piece, std::byte* buffer) const {
@@ -62,10 +63,10 @@ class Cells {
       copy_to_shared(buffer, call_.input, buffer_bytes());
       return;
     }
-    for (int distance = 1; distance < team_.size(); ++distance) fill_for(team_.ahead(distance), piece, buffer);
-  }
-  void fill_for(int peer, Piece piece, std::byte* buffer) const {
-    fill_cell(call_.sent[peer], piece, buffer + peer * stride_);
+    for (int distance = 1; distance < team_.size(); ++distance) {
+      const int peer = team_.ahead(distance);
+      fill_cell(call_.sent[peer], piece, buffer + peer * stride_);
+    }
   }
 
   // Takes `piece` from the buffer of one other rank, at `offset`. Not for reductions.
@@ -99,14 +100,13 @@ class Cells {
     }
   }
 
- private:
+  // One cell, wherever it lies.
   void fill_cell(Piece block, Piece piece, std::byte* cell) const {
     if (header_bytes_ > 0) std::memcpy(cell, &block.bytes, sizeof block.bytes);
     const Piece part = within(block, piece);
     if (part.bytes == 0 || copy_if_tiny(cell + header_bytes_, call_.input + part.offset, part.bytes)) return;
     copy_to_shared(cell + header_bytes_, call_.input + part.offset, part.bytes);
   }
-
   void drain_cell(int peer, Piece piece, const std::byte* cell) const {
     const Piece block = call_.received[peer];
     if (header_bytes_ > 0) {
@@ -118,6 +118,7 @@ class Cells {
     if (part.bytes > 0) call_.deliver(part.offset, cell + header_bytes_, part.bytes);
   }
 
+ private:
   Team& team_;
   const Call& call_;
   std::size_t header_bytes_;

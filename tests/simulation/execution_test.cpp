@@ -138,6 +138,21 @@ TEST(Execution, TheRootOfABroadcastDoesNotWaitEvenInAGpuJob) {
   for (const SimulatedCall& call : calls) EXPECT_TRUE(call.verify());
 }
 
+TEST(Execution, AScatterLongerThanALeaseServesTheOtherRanksBeforeTheLastArrives) {
+  for (const Operation op : {Operation::scatter, Operation::scatterv}) {
+    Cluster cluster{{.ranks = 5}};
+    const Case blocks{op, 40'000};
+    ASSERT_GT(4 * blocks.bytes, cluster.process(0).node->largest_lease_bytes());
+    SimulatedCall call{cluster, cluster.world(), blocks, forcing(parse_choice(catalogue(), op, "eager"))};
+    for (const RankRange arriving : {RankRange{0, 4}, RankRange{4, 5}}) {
+      std::vector<Task> tasks;
+      for (int rank = arriving.begin; rank < arriving.end; ++rank) tasks.push_back(call.start(rank));
+      ASSERT_TRUE(cluster.run(std::move(tasks)));
+    }
+    EXPECT_TRUE(call.verify());
+  }
+}
+
 TEST(Execution, ARootThatRunsAheadWaitsForRoomInsteadOfGivingUp) {
   Cluster cluster{{.ranks = 3}};
   const Policy eager = forcing(parse_choice(catalogue(), Operation::bcast, "eager"));

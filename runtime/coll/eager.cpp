@@ -53,6 +53,8 @@ Task deal_in_turn(Team& team, const Call& call, Pieces pieces) {
     co_return;
   }
 
+  // A root with shorter blocks might never reach this rank's first cell. Any flag of the root's shows the mismatch.
+  co_await team.wait(call.root, 1);
   const std::size_t first = per_peer * (team.distance(call.root, team.rank()) - 1);
   for (std::size_t index = 0; index < per_peer; ++index) {
     const std::size_t cell = first + index;

@@ -385,6 +385,21 @@ TEST(Execution, RanksThatPassDifferentSizesGetAnErrorInsteadOfWrongData) {
   EXPECT_TRUE(shorter.fault(0) == Fault::mismatch || longer.fault(1) == Fault::mismatch);
 }
 
+TEST(Execution, AReceiverThatExpectsMoreChunksThanTheRootSendsGetsAnError) {
+  for (const Operation op : {Operation::bcast, Operation::scatter}) {
+    Cluster cluster{{.ranks = 3}};
+    const Policy policy = forcing(parse_choice(catalogue(), op, "eager"));
+    SimulatedCall usual{cluster, cluster.world(), {op, 1000}, policy};
+    SimulatedCall longer{cluster, cluster.world(), {op, 100'000}, policy};
+    std::vector<Task> tasks;
+    tasks.push_back(usual.start(0));
+    tasks.push_back(usual.start(1));
+    tasks.push_back(longer.start(2));
+    ASSERT_TRUE(cluster.run(std::move(tasks))) << name(op);
+    EXPECT_EQ(longer.fault(2), Fault::mismatch) << name(op);
+  }
+}
+
 TEST(Execution, NoRankWritesToAPeerIfTheEndsOfABlockDifferInSize) {
   for (const auto& [op, algorithm] : {std::pair{Operation::alltoallv, "cma_push"}, {Operation::gatherv, "cma"}}) {
     Cluster cluster{{.ranks = 4}};

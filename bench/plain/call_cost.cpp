@@ -1,4 +1,4 @@
-// For scripts/bench-profile.sh. Times the shortest MPI calls, and prints each pattern's microseconds per call. Then
+// Times the shortest MPI calls, and prints each pattern's microseconds per call. Then, for scripts/bench-profile.sh,
 // has one rank come late to allgathers, and prints which and by how many seconds in all.
 #include <mpi.h>
 

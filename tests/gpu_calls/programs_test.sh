@@ -55,11 +55,26 @@ test_RefuseBadUsage() {
   expect_output 'needs a number from 10'
 }
 
+# [--cuda]
+check_overhead() {
+  TRIMTAB_STATS=1 expect_status 0 mpirun -n 1 "$build/bin/overhead" --benchmark_{min_time=0.001,color=false} "$@"
+  expect_rows 9 '^(look_up/\w+|(allreduce|bcast)/(open_mpi|native|asserted)) +[0-9.]+ ns '
+  expect_rows 2 '^trimtab: (allreduce|bcast) +native +host '
+}
+
+test_OverheadTimesEveryWayAndNeedsAGpuToStartCuda() {
+  check_overhead
+  CUDA_VISIBLE_DEVICES='' expect_status 1 "$build/bin/overhead" --cuda
+  expect_output '^overhead: --cuda: CUDA: '
+  expect_status 2 "$build/bin/overhead" --cuda=yes
+}
+
 test_RunOnARealGpu() {
   [[ -w /dev/nvidiactl ]] || skip "no GPU"
   check_jacobi real 8 33 7
   check_jacobi real 3 64 101
   check_plain_programs real
+  check_overhead --cuda
 }
 
 # The benchmark checks every candidate's data, and exits with 1 if one is wrong, crashes or hangs.

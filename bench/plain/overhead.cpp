@@ -6,6 +6,7 @@
 #include <mpi.h>
 #include <trimtab.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -53,6 +54,39 @@ void bcast(benchmark::State& state, Way way) {
   for ([[maybe_unused]] const auto iteration : state) function(&value, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
 }
 
+// More counts in turn than a communicator remembers.
+void unrepeated(benchmark::State& state, Way way) {
+  auto* const function = prepare(way, MPI_Bcast, "PMPI_Bcast");
+  std::array<double, 16> values{};
+  std::size_t calls = 0;
+  for ([[maybe_unused]] const auto iteration : state) {
+    function(values.data(), static_cast<int>(calls++ % values.size()) + 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+  }
+}
+
+void gatherv(benchmark::State& state, Way way) {
+  auto* const function = prepare(way, MPI_Gatherv, "PMPI_Gatherv");
+  const double input = 1;
+  double output = 0;
+  const int count = 1;
+  const int offset = 0;
+  for ([[maybe_unused]] const auto iteration : state) {
+    function(&input, 1, MPI_DOUBLE, &output, &count, &offset, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+  }
+  if (output != input) state.SkipWithError("the block is wrong");
+}
+
+void ibcast(benchmark::State& state, Way way) {
+  auto* const start = prepare(way, MPI_Ibcast, "PMPI_Ibcast");
+  auto* const wait = prepare(way, MPI_Wait, "PMPI_Wait");
+  double value = 1;
+  for ([[maybe_unused]] const auto iteration : state) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    start(&value, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD, &request);
+    wait(&request, MPI_STATUS_IGNORE);
+  }
+}
+
 BENCHMARK_CAPTURE(look_up, allreduce_8, Operation::allreduce, 8);
 BENCHMARK_CAPTURE(look_up, allreduce_16M, Operation::allreduce, 16 << 20);
 BENCHMARK_CAPTURE(look_up, alltoall_8K, Operation::alltoall, 8 << 10);
@@ -62,6 +96,12 @@ BENCHMARK_CAPTURE(allreduce, asserted, Way::native_on_asserted_memory);
 BENCHMARK_CAPTURE(bcast, open_mpi, Way::open_mpi);
 BENCHMARK_CAPTURE(bcast, native, Way::native);
 BENCHMARK_CAPTURE(bcast, asserted, Way::native_on_asserted_memory);
+BENCHMARK_CAPTURE(unrepeated, open_mpi, Way::open_mpi);
+BENCHMARK_CAPTURE(unrepeated, native, Way::native);
+BENCHMARK_CAPTURE(gatherv, open_mpi, Way::open_mpi);
+BENCHMARK_CAPTURE(gatherv, native, Way::native);
+BENCHMARK_CAPTURE(ibcast, open_mpi, Way::open_mpi);
+BENCHMARK_CAPTURE(ibcast, native, Way::native);
 
 }  // namespace
 
@@ -75,7 +115,7 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "overhead: --cuda: %s\n", error.what());
     return 1;
   }
-  ::setenv("TRIMTAB_FORCE", "allreduce=native,bcast=native", 1);
+  ::setenv("TRIMTAB_FORCE", "allreduce=native,bcast=native,gatherv=native", 1);
   MPI_Init(&argc, &argv);
   benchmark::RunSpecifiedBenchmarks();
   return MPI_Finalize();

@@ -58,8 +58,8 @@ test_RefuseBadUsage() {
 # [--cuda]
 check_overhead() {
   TRIMTAB_STATS=1 expect_status 0 mpirun -n 1 "$build/bin/overhead" --benchmark_{min_time=0.001,color=false} "$@"
-  expect_rows 9 '^(look_up/\w+|(allreduce|bcast)/(open_mpi|native|asserted)) +[0-9.]+ ns '
-  expect_rows 2 '^trimtab: (allreduce|bcast) +native +host '
+  expect_rows 15 '^(look_up/\w+|\w+/(open_mpi|native|asserted)) +[0-9.]+ ns '
+  expect_rows 3 '^trimtab: (allreduce|bcast|gatherv) +native +host '
 }
 
 test_OverheadTimesEveryWayAndNeedsAGpuToStartCuda() {

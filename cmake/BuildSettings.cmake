@@ -21,6 +21,8 @@ get_directory_property(inherited_options COMPILE_OPTIONS)
 if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}} ${inherited_options}" MATCHES "-ffast-math|-Ofast")
   add_compile_options(-fno-fast-math)  # reductions are exact, whatever an including project allows itself
 endif()
+# Link-time optimisation sees neither the symbols of trimtab_embed nor the linker's use of the wrapped `new`.
+add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-fno-lto>)
 if(TRIMTAB_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-Werror>)
 endif()

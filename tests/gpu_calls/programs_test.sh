@@ -64,6 +64,9 @@ check_overhead() {
 
 test_OverheadTimesEveryWayAndNeedsAGpuToStartCuda() {
   check_overhead
+  TRIMTAB_STATS=1 expect_status 0 mpirun -n 1 "$build/bin/overhead" --benchmark_{min_time=0.001,filter=open_mpi}
+  expect_rows 5 '/open_mpi .* ns '
+  expect_no_output '^trimtab: .* native '
   CUDA_VISIBLE_DEVICES='' expect_status 1 "$build/bin/overhead" --cuda
   expect_output '^overhead: --cuda: CUDA: '
   expect_status 2 "$build/bin/overhead" --cuda=yes

@@ -36,4 +36,12 @@ test_LinksInAProjectThatOptimisesAtLinkTime() {
   done
 }
 
+# A whole build would take minutes. The last of the two options decides.
+test_NoSourceOfTrimtabIsOptimisedAtLinkTime() {
+  expect_status 0 cmake -S "$root" -B build -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON -DTRIMTAB_CUDA=OFF
+  output=$(grep '"command":' build/compile_commands.json | sed -E 's/ -flto.* -fno-lto / OVERRIDDEN /')
+  expect_output 'OVERRIDDEN .*out_of_memory.cpp'
+  expect_no_output ' -flto'
+}
+
 "test_$1"
